@@ -1,0 +1,23 @@
+"""Noise suppression for Kaldi features: fewer word errors, no retraining."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from kaldi_ns.denoiser import Denoiser, Result
+    from kaldi_ns.errors import InputError, UtteranceError
+    from kaldi_ns.labels.stretches import Stretch
+    from kaldi_ns.stream import Stream
+
+__version__ = "0.1.0"
+__all__ = ["Denoiser", "InputError", "Result", "Stream", "Stretch", "UtteranceError"]
+
+_MODULES = {"Denoiser": "denoiser", "Result": "denoiser", "Stream": "stream"}
+_MODULES |= {"InputError": "errors", "UtteranceError": "errors", "Stretch": "labels.stretches"}
+
+
+def __getattr__(name: str) -> Any:
+    """Import on first use, so that the command line can limit threads before NumPy loads."""
+    if name not in _MODULES:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)

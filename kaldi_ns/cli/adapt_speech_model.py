@@ -1,0 +1,56 @@
+"""Adapt a speech model to each speaker, by MAP. The speech may be clean or noisy.
+
+Usage: kaldi-ns adapt-speech-model --utt2spk=<rspecifier> [options] <feats-rspecifier> <model>
+ e.g.: kaldi-ns adapt-speech-model --utt2spk=ark:utt2spk scp:feats.scp adapted.npz
+       kaldi-ns denoise-feats --speech-model=adapted.npz --utt2spk=ark:utt2spk scp:feats.scp ark:-
+"""
+
+import logging
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from kaldi_ns.arrays import Floats
+from kaldi_ns.cli.parsing import Values
+from kaldi_ns.cli.training_input import read_log_mel
+from kaldi_ns.cli.utterances import denoiser_from, protect_inputs
+from kaldi_ns.errors import InputError
+from kaldi_ns.io.model_files import write_speech_model
+from kaldi_ns.io.text_tables import read_words
+from kaldi_ns.options import Options, option
+from kaldi_ns.settings import Settings
+from kaldi_ns.training.adaptation import adapt
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class AdaptationOptions(Options):
+    relevance: float = option(16.0, "Frames that each unadapted mean is worth", within=(0.01, 1e6))
+
+
+OPTIONS = [AdaptationOptions, *Settings.groups()]
+ARGUMENTS = 2, 2
+
+
+def run(values: Values, rspecifier: str, path: str) -> int:
+    protect_inputs(values, [rspecifier], [path])
+    relevance = AdaptationOptions.among(values).relevance
+    denoiser = denoiser_from(values, correction=False)
+    if not (table := denoiser.settings.extractor.utt2spk):
+        raise InputError("Give the speakers with --utt2spk")
+    speakers = read_words(table)
+    features, utterances = read_log_mel(rspecifier, denoiser)
+
+    def with_speakers() -> Iterator[tuple[str, str, Floats]]:
+        for key, log_mel in utterances:
+            if key in speakers:
+                yield key, speakers[key], log_mel
+            else:
+                log.warning(f"Skipping {key}: it is not in {table}")
+
+    model = adapt(denoiser.suppressor(features), with_speakers(), relevance)
+    if not model.speakers:
+        raise InputError(f"{table} has none of the utterances")
+    write_speech_model(path, model)
+    log.info(f"Adapted to {len(model.speakers)} speakers")
+    return 0

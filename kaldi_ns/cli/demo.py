@@ -1,0 +1,73 @@
+"""Denoise a short sample, or your own WAV or FLAC file, and draw the result.
+
+Usage: kaldi-ns demo [options] <dir> [<audio>]
+
+Writes demo.png, the features in noisy.ark, denoised.ark and noise.ark, the audio in noisy.wav and
+denoised.wav, and labels.ctm.
+"""
+
+import logging
+from pathlib import Path
+
+import numpy as np
+
+from kaldi_ns.cli.denoise_wav import DENOISING_OPTIONS
+from kaldi_ns.cli.extraction import channel_of, features_of
+from kaldi_ns.cli.parsing import Values
+from kaldi_ns.cli.plot import picture
+from kaldi_ns.cli.utterances import denoiser_from
+from kaldi_ns.errors import InputError, UtteranceError
+from kaldi_ns.io.audio import Audio, read_audio, write_wav
+from kaldi_ns.io.clips import read_sample
+from kaldi_ns.io.ctm import format_ctm
+from kaldi_ns.io.files import refuse_overwriting
+from kaldi_ns.io.tables import Writer
+from kaldi_ns.training.mixing import coloured_noise
+
+log = logging.getLogger(__name__)
+
+OPTIONS = DENOISING_OPTIONS
+ARGUMENTS = 1, 2
+
+_KEY = "demo"
+_RATE = 16000
+
+
+def run(values: Values, directory: str, path: str | None = None) -> int:
+    out = Path(directory).absolute()
+    audio = _noisy_sample() if path is None else read_audio(path)
+    audio = Audio(channel_of(path or _KEY, audio, -1)[None], audio.rate)
+    refuse_overwriting([path or ""], [str(out / name) for name in ("noisy.wav", "denoised.wav")])
+    rate = min(audio.rate, _RATE)
+    denoiser = denoiser_from(values, sample_frequency=rate, allow_downsample=True).trusting()
+    out.mkdir(parents=True, exist_ok=True)
+    try:
+        features = features_of(_KEY, audio, denoiser.settings)
+        result = picture(denoiser, features, _KEY, None, out / "demo.png")
+    except UtteranceError as error:
+        raise InputError(f"Cannot denoise {path}: {error}") from None
+    for name, matrix in {
+        "noisy": features,
+        "denoised": result.features,
+        "noise": result.noise,
+    }.items():
+        with Writer(f"ark:{out / name}.ark") as writer:
+            writer.write(_KEY, matrix)
+    (out / "labels.ctm").write_bytes(format_ctm(_KEY, result.labels))
+    denoised = Audio(audio.samples.copy(), audio.rate)
+    denoiser.audio_in_place(denoised.samples[0], audio.rate)
+    for name, sound in {"noisy": audio, "denoised": denoised}.items():
+        with (out / f"{name}.wav").open("wb") as file:
+            write_wav(file, sound)
+    log.info(f"Wrote the features and audio to {directory}; look at {Path(directory, 'demo.png')}")
+    return 0
+
+
+def _noisy_sample() -> Audio:
+    """The sample voice over a swelling rumble and hiss, and two beeps."""
+    speech = np.pad(read_sample(_RATE), _RATE * 3 // 4)
+    time, level = np.arange(len(speech)) / _RATE, speech.std()
+    wash = coloured_noise(1 / np.sqrt(np.arange(4, 260)), len(speech), np.random.default_rng(0))
+    beeps = np.sin(2 * np.pi * 1400 * time) * (np.abs(time % 2.2 - 0.4) < 0.2)
+    noise = 0.25 * wash / wash.std() * (1 + 0.25 * np.sin(2 * time)) + 1.2 * beeps
+    return Audio((speech + level * noise).astype(np.float32)[None], _RATE)

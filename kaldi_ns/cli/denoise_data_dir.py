@@ -1,0 +1,180 @@
+"""Make a copy of a data directory whose features, CMVN statistics and audio are denoised.
+
+Usage: kaldi-ns denoise-data-dir [options] <src-data-dir> <dst-data-dir>
+ e.g.: kaldi-ns denoise-data-dir --nj 8 --cmd run.pl data/test data/test_denoised
+
+It works from feats.scp, or else from wav.scp and segments. Run it again to finish a stopped run.
+"""
+
+import logging
+import re
+import shlex
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kaldi_ns.cli.denoise_wav import DENOISING_OPTIONS
+from kaldi_ns.cli.parsing import Values
+from kaldi_ns.cli.utterances import checked, denoiser_from
+from kaldi_ns.datadir import cmvn
+from kaldi_ns.datadir.config import KINDS, FeatureConfig, find_config
+from kaldi_ns.datadir.jobs import KALDI_NS, Job, absolute_paths, plan, run_locally, run_through
+from kaldi_ns.datadir.source import DataDir
+from kaldi_ns.datadir.target import LOGS, Target, claimed
+from kaldi_ns.errors import InputError
+from kaldi_ns.io.config import spell
+from kaldi_ns.io.specifiers import entry_files, is_command
+from kaldi_ns.io.tables import Writer, read_matrices
+from kaldi_ns.io.text_tables import format_rows, parse_rows, read_table
+from kaldi_ns.options import Options, option
+
+log = logging.getLogger(__name__)
+
+_MOST_LOST = 0.05
+
+
+@dataclass(frozen=True)
+class StepOptions(Options):
+    nj: int = option(1, "Number of jobs", within=(1, 10_000))
+    cmd: str | None = option(None, "Kaldi's run.pl, slurm.pl or queue.pl; local processes")
+    mfcc_config: str | None = option(None, "Config of the MFCCs; the source's conf/mfcc.conf")
+    fbank_config: str | None = option(None, "Config of the filter banks; its conf/fbank.conf")
+    compress: bool = option(True, "Write compressed features")
+    keep_vad: bool = option(False, "Keep vad.scp, although it was made from the noisy features")
+
+
+OPTIONS = [StepOptions, *DENOISING_OPTIONS]
+ARGUMENTS = 2, 2
+SHELL_STYLE = True
+
+
+def run(values: Values, source_name: str, target_name: str) -> int:
+    step, source = StepOptions.among(values), DataDir.read(source_name)
+    denoising = absolute_paths(
+        {k: v for g in DENOISING_OPTIONS for k, v in g.among(values).changed().items()}
+    )
+    config = _checked_config(source, step, denoising)
+    options = denoising | (config.values if config else {}) | {"compress": step.compress}
+    inputs = entry_files([*source.features.values(), *source.recordings.values()])
+    with claimed(target_name, source.path, inputs) as target:
+        (target.path / LOGS).mkdir(exist_ok=True)
+        jobs = plan(source, target, options, step.nj)
+        _run_jobs(jobs, step, target, len(source.speakers))
+        reports = [job.report() for job in jobs]
+        lengths = {key: size for report in reports for key, size in report["lengths"].items()}
+        _report_losses(source, lengths, jobs)
+
+        features = {key: at for job in jobs for key, at in read_table(str(job.file("scp"))).items()}
+        stats = cmvn.summed(
+            (s, np.array(v)) for report in reports for s, v in report["cmvn"].items()
+        )
+        files = dict(
+            source.carried_over(
+                lengths, ["feats.scp", "cmvn.scp", *["vad.scp"] * (not step.keep_vad)]
+            )
+        )
+        files |= _conf_files(source, config)
+        files["feats.scp"], files["utt2num_frames"] = map(
+            format_rows, (features.items(), lengths.items())
+        )
+        files["cmvn.scp"] = _write_cmvn(
+            cmvn.like_the_source(stats, source, features, lengths), target
+        )
+        if not source.features:
+            files["frame_shift"] = f"{options.get('frame_shift', 10) / 1000:g}\n".encode()
+        if "wav.scp" in files:
+            stage = [spell(*item) for item in denoising.items()]
+            files["wav.scp"] = format_rows(
+                (k, _staged(at, stage)) for k, at in parse_rows(files["wav.scp"])
+            )
+        target.publish(files)
+    if (source.path / "vad.scp").exists() and not step.keep_vad:
+        log.info(f"Left out vad.scp: remake it with steps/compute_vad_decision.sh {target_name}")
+    log.info(f"Done {len(lengths)} utterances, failed for {len(source.speakers) - len(lengths)}")
+    return 0
+
+
+def _checked_config(source: DataDir, step: StepOptions, denoising: Values) -> FeatureConfig | None:
+    """The feature config. Models, options and features are tried here, before any job starts."""
+    table, columns = f"scp,p:{source.path / 'feats.scp'}", None
+    if source.features:
+        columns = next((m.shape[1] for _, m in read_matrices(table) if m.size), None)
+        if columns is None:
+            raise InputError(f"None of the features in {source.path / 'feats.scp'} can be read")
+    config = find_config(source, {"mfcc": step.mfcc_config, "fbank": step.fbank_config}, columns)
+    denoiser = denoiser_from(denoising | (config.values if config else {}))
+    if source.features:
+        try:
+            checked(read_matrices(table), denoiser)
+        except InputError as error:
+            raise InputError(
+                f"{error}. For this step, use --mfcc-config or --fbank-config"
+            ) from None
+    elif denoiser.settings.extractor.subtract_mean:
+        raise InputError("Leave --subtract-mean to CMVN: this step computes its statistics")
+    return config
+
+
+def _run_jobs(jobs: list[Job], step: StepOptions, target: Target, utterances: int) -> None:
+    # A job that lost utterances may have met a passing fault, so it gets another try.
+    for job in jobs:
+        if job.is_done() and not job.report()["complete"]:
+            job.file("done").unlink()
+    waiting = [job for job in jobs if not job.is_done()]
+    log.info(f"Running {len(waiting)} of {len(jobs)} jobs; logs are in {target.path / LOGS}")
+    if step.cmd and waiting:
+        run_through(step.cmd, jobs, target)
+    elif waiting:
+        run_locally(waiting, utterances * len(waiting) // len(jobs))
+    if failed := [job for job in waiting if not job.is_done()]:
+        text = failed[0].log.read_text(errors="replace") if failed[0].log.exists() else ""
+        cause = "".join(f": {line}" for line in re.findall(r"^ERROR \(.*?\) (.*)", text, re.M)[-1:])
+        numbers = ", ".join(job.stem.suffix[1:] for job in failed)
+        raise InputError(f"Job {numbers} of {len(jobs)} failed; see {failed[0].log}{cause}")
+
+
+def _report_losses(source: DataDir, lengths: dict[str, int], jobs: list[Job]) -> None:
+    reasons: dict[str, Any] = {
+        k: why for job in jobs for k, why in job.report()["failures"].items()
+    }
+    lost = sorted(source.speakers.keys() - lengths.keys())
+    for key in lost:
+        log.warning(
+            f"Lost {key}: {reasons.get(key, 'its features or audio are missing or unreadable')}"
+        )
+    if len(lost) > _MOST_LOST * len(source.speakers):
+        raise InputError(
+            f"Lost {len(lost)} of {len(source.speakers)} utterances, which is over 5 %"
+        )
+
+
+def _conf_files(source: DataDir, config: FeatureConfig | None) -> dict[str, bytes]:
+    paths = (path for path in source.path.glob("conf/**/*") if path.is_file())
+    files = {str(path.relative_to(source.path)): path.read_bytes() for path in paths}
+    if config:
+        files = {
+            name: text
+            for name, text in files.items()
+            if name not in [f"conf/{k}.conf" for k in KINDS]
+        }
+        files[f"conf/{config.values['feature_type']}.conf"] = config.path.read_bytes()
+    return files
+
+
+def _write_cmvn(stats: cmvn.Stats, target: Target) -> bytes:
+    archive, index = target.work_file("cmvn.ark"), target.work_file("cmvn.scp")
+    with Writer(f"ark,scp:{archive},{index}", "DoubleMatrix") as writer:
+        for speaker, values in stats.items():
+            writer.write(speaker, values)
+    return format_rows(parse_rows(index.read_bytes()))
+
+
+def _staged(entry: str, options: list[str]) -> str:
+    """A wav.scp entry that gives its audio denoised. Chain recipes make features from it anew."""
+    stage = [*KALDI_NS, "denoise-wav", "--print-args=false", *options, "--"]
+    if not is_command(entry):
+        return f"{shlex.join([*stage, entry, '-'])} |"
+    command = entry.rstrip()[:-1].strip()
+    command = f"( {command} )" if re.search(r"[;&]|\|\|", command) else command
+    return f"{command} | {shlex.join([*stage, '-', '-'])} |"

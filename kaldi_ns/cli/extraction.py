@@ -1,0 +1,44 @@
+"""From a recording to features, with the extractors' rules on channels, rates and lengths."""
+
+import logging
+from dataclasses import replace
+
+import soxr
+
+from kaldi_ns.arrays import Floats, float32, generator
+from kaldi_ns.errors import UtteranceError
+from kaldi_ns.features.extract import extract
+from kaldi_ns.io.audio import Audio
+from kaldi_ns.settings import Settings
+
+log = logging.getLogger(__name__)
+
+
+def channel_of(key: str, audio: Audio, channel: int) -> Floats:
+    if channel >= len(audio.samples):
+        raise UtteranceError(f"it has no channel {channel}")
+    if channel < 0 and len(audio.samples) > 1:
+        log.warning(f"{key} has {len(audio.samples)} channels; taking the first. See --channel")
+    samples: Floats = audio.samples[max(channel, 0)]
+    return samples
+
+
+def features_of(key: str, audio: Audio, settings: Settings, warp: float | None = None) -> Floats:
+    options, rules = settings.features, settings.extractor
+    if audio.seconds < rules.min_duration:
+        raise UtteranceError(f"it lasts {audio.seconds:g} s, less than --min-duration")
+    samples = channel_of(key, audio, rules.channel)
+    if audio.rate != options.rate:
+        down = audio.rate > options.rate
+        if not (rules.allow_downsample if down else rules.allow_upsample):
+            raise UtteranceError(
+                f"its sample rate is {audio.rate} Hz, not {options.rate:g}: give "
+                f"--sample-frequency={audio.rate} or --allow-{'down' if down else 'up'}sample"
+            )
+        samples = soxr.resample(float32(samples), audio.rate, options.rate)
+    if warp is not None:
+        options = replace(options, vtln_warp=warp)
+    features = extract(samples, options, generator(settings.suppression.seed, key))
+    if not len(features):
+        raise UtteranceError("it is shorter than one frame")
+    return features

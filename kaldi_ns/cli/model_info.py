@@ -1,0 +1,58 @@
+"""Describe a speech, label or correction model. With no path, describe the embedded ones.
+
+Usage: kaldi-ns model-info [<model>]
+"""
+
+from kaldi_ns.cli.parsing import Values
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.io import model_files
+from kaldi_ns.io.config import spell
+from kaldi_ns.models.network import Network
+from kaldi_ns.options import Options
+
+OPTIONS: list[type[Options]] = []
+ARGUMENTS = 0, 1
+
+Facts = dict[str, object]
+
+
+def run(_: Values, path: str | None = None) -> int:
+    describers = {"speech": _speech, "label": _label, "correction": _correction}
+    for kind in describers if path is None else [model_files.kind_of(path)]:
+        features, facts = describers[kind](path)
+        header = {
+            "kind": kind,
+            "format version": model_files.FORMAT_VERSION,
+            "features": " ".join(spell(*item) for item in features.changed().items()) or "default",
+            "bins": f"{features.bins}, from {features.low_freq:g} to {features.top_freq:g} Hz",
+        }
+        print(*(f"{name}: {value}" for name, value in (header | facts).items()), "", sep="\n")
+    return 0
+
+
+def _speech(path: str | None) -> tuple[FeatureOptions, Facts]:
+    model = model_files.read_speech_model(path)
+    return model.features, {
+        "gaussians": len(model.mixture),
+        "of silence": int((model.voiced < 0.5).sum()),
+        "adapted speakers": len(model.speakers),
+    }
+
+
+def _label(path: str | None) -> tuple[FeatureOptions, Facts]:
+    model = model_files.read_label_model(path)
+    sizes = (f"{n} ({len(h.states)}x{len(h.states[0])})" for n, h in model.acoustics.hmms.items())
+    return model.acoustics.features, {
+        "labels (states x gaussians)": ", ".join(sizes),
+        "multi-labels": len(model.lexicon),
+        "detector parameters": _parameters(model.acoustics.detector),
+    }
+
+
+def _correction(path: str | None) -> tuple[FeatureOptions, Facts]:
+    model = model_files.read_correction(path)
+    return model.features, {"parameters": _parameters(model.network)}
+
+
+def _parameters(network: Network | None) -> int:
+    return 0 if network is None else sum(array.size for array in network.parameters)

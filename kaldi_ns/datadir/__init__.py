@@ -1,0 +1,1 @@
+"""Kaldi data directories: reading one, and making a denoised copy in parallel jobs."""

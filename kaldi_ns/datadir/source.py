@@ -1,0 +1,116 @@
+"""A data directory to read, and the tables that a copy of it carries over."""
+
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kaldi_ns.errors import InputError, UtteranceError
+from kaldi_ns.io.audio import Audio
+from kaldi_ns.io.text_tables import (
+    Segment,
+    format_rows,
+    parse_rows,
+    parse_segments,
+    read_table,
+    read_words,
+)
+
+log = logging.getLogger(__name__)
+
+_OVERSHOOT = 0.5  # Seconds that a segment may run past its recording, and
+_SHORTEST = 0.1  # that it must last, as in Kaldi's extract-segments.
+
+
+@dataclass(frozen=True)
+class DataDir:
+    path: Path
+    speakers: dict[str, str]  # By utterance.
+    features: dict[str, str]  # feats.scp, or empty.
+    recordings: dict[str, str]  # wav.scp, or empty.
+    segments: dict[str, Segment]  # Empty if each recording is an utterance.
+
+    @classmethod
+    def read(cls, directory: str) -> "DataDir":
+        path = Path(directory).absolute()
+        if not (path / "utt2spk").is_file():
+            raise InputError(f"{directory} is not a data directory: it has no utt2spk")
+        features, recordings, segments = (
+            read_table(str(path / name)) if (path / name).is_file() else {}
+            for name in ("feats.scp", "wav.scp", "segments")
+        )
+        speakers = read_words(str(path / "utt2spk"))
+        if not speakers or not (features or recordings):
+            raise InputError(f"{directory} has no utterances in utt2spk, and feats.scp or wav.scp")
+        return cls(
+            path, speakers, features, recordings, parse_segments(segments, str(path / "segments"))
+        )
+
+    def recording_of(self, key: str) -> str:
+        return self.segments[key].recording if key in self.segments else key
+
+    def by_recording(self) -> dict[str, list[str]]:
+        """The utterances that have audio, grouped so that each recording is decoded once."""
+        groups: dict[str, list[str]] = {}
+        for key in sorted(self.speakers):
+            if self.recording_of(key) in self.recordings and (
+                key in self.segments or not self.segments
+            ):
+                groups.setdefault(self.recording_of(key), []).append(key)
+        return groups
+
+    def carried_over(
+        self, kept: Collection[str], skip: Collection[str]
+    ) -> Iterator[tuple[str, bytes]]:
+        """The name and content of each file that holds for a copy with only these utterances."""
+        speakers = {self.speakers[key] for key in kept}
+        recordings = {self.recording_of(key) for key in kept}
+        yield "spk2utt", spk2utt({key: self.speakers[key] for key in kept})
+        for path in sorted(self.path.iterdir()):
+            name = path.name
+            if name in skip or name == "spk2utt" or name.startswith(".") or not path.is_file():
+                continue
+            if name.startswith("spk2"):
+                keys: Collection[str] = speakers
+            elif name.startswith("reco2") or name.endswith("wav.scp"):
+                keys = recordings
+            elif name.startswith("utt2") or name in ("text", "segments", "vad.scp"):
+                keys = kept
+            elif path.suffix in (".scp", ".ark"):
+                log.info(f"Leaving out {name}, which may describe the old features")
+                continue
+            else:
+                yield name, _without(path.read_bytes(), self.speakers.keys() - kept)
+                continue
+            yield name, format_rows(row for row in parse_rows(path.read_bytes()) if row[0] in keys)
+
+
+def spk2utt(speakers: dict[str, str]) -> bytes:
+    utterances: dict[str, list[str]] = {}
+    for key, _ in parse_rows(format_rows(speakers.items())):
+        utterances.setdefault(speakers[key], []).append(key)
+    return format_rows((speaker, " ".join(keys)) for speaker, keys in utterances.items())
+
+
+def cut(audio: Audio, segment: Segment | None) -> Audio:
+    """A segment's audio, under the rules of Kaldi's extract-segments."""
+    if segment is None:
+        return audio
+    if segment.start > audio.seconds or segment.end > audio.seconds + _OVERSHOOT:
+        raise UtteranceError(f"its segment runs past the recording's {audio.seconds:g} s")
+    end = audio.seconds if segment.end < 0 else min(segment.end, audio.seconds)
+    if end - segment.start < _SHORTEST - 1e-6:
+        raise UtteranceError(f"its segment is shorter than {_SHORTEST} s")
+    if segment.channel >= len(audio.samples):
+        raise UtteranceError(f"its recording has no channel {segment.channel}")
+    channels = slice(None) if segment.channel < 0 else slice(segment.channel, segment.channel + 1)
+    start, stop = (int(time * audio.rate + 0.5) for time in (segment.start, end))
+    return Audio(audio.samples[channels, start:stop], audio.rate)
+
+
+def _without(data: bytes, lost: Collection[str]) -> bytes:
+    """A file of unknown form, less any line that starts with a lost utterance."""
+    if not lost:
+        return data
+    lines = data.splitlines(keepends=True)
+    return b"".join(line for line in lines if not any(key in lost for key, _ in parse_rows(line)))

@@ -1,0 +1,285 @@
+"""The public entry point: features or audio in, the same without noise out."""
+
+import copy
+import functools
+import heapq
+import itertools
+import os
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kaldi_ns import blocks
+from kaldi_ns.arrays import Floats, float32, generator
+from kaldi_ns.errors import InputError
+from kaldi_ns.features import checks
+from kaldi_ns.features.bandwidth import likely_options
+from kaldi_ns.features.layout import layout_of
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.io import model_files
+from kaldi_ns.io.config import OptionParser
+from kaldi_ns.io.files import PathLike
+from kaldi_ns.labels.stretches import Stretch, from_frames, to_frames
+from kaldi_ns.noise.methods import METHODS
+from kaldi_ns.settings import AUDIO_ATTENUATION, Settings
+from kaldi_ns.stream import Stream
+from kaldi_ns.suppressor import Models, Suppressor
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Denoised features, and what was found on the way."""
+
+    features: Floats  # (frames, columns)
+    noise: Floats  # (frames, columns): the noise alone, as the same kind of features
+    variance: Floats  # (frames, columns) of the model's estimate of the features
+    speech_probability: Floats  # (frames,)
+    labels: list[Stretch]  # Empty if the method used none.
+
+
+class Denoiser:
+    """Removes noise from Kaldi features, or from audio.
+
+    Options are those of `kaldi-ns denoise-feats`, with `_` for `-`. They win over `config`, which
+    is one or more Kaldi config files, such as the one that made the features.
+
+    The result for an utterance depends only on it, its `key` and the options. A denoiser may be
+    shared between threads, and pickled.
+    """
+
+    def __init__(self, *, config: PathLike | Iterable[PathLike] = (), **options: Any) -> None:
+        parser = OptionParser(Settings.groups())
+        for name in options:
+            parser.kind(name)
+        paths = [config] if isinstance(config, str | os.PathLike) else config
+        self.settings = Settings.of(**parser.read_configs(paths) | options)
+        self._method = METHODS[self.settings.suppression.method]
+        files, corrects = self.settings.models, self.settings.suppression.method == "auto"
+        corrects &= self.settings.suppression.correction
+        self.models = Models(
+            model_files.read_speech_model(files.speech_model),
+            model_files.read_label_model(files.label_model)
+            if self._method.needs_labels or files.label_model
+            else None,
+            model_files.read_correction(files.correction_model) if corrects else None,
+        )
+        self._trusts = False
+        self._start()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in ("settings", "models", "_method", "_trusts")}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._start()
+
+    def __call__(
+        self,
+        features: ArrayLike,
+        key: str = "",
+        *,
+        speaker: str | None = None,
+        labels: Iterable[Stretch] | None = None,
+    ) -> Floats:
+        """Denoise one utterance's (frames, columns) features, giving float32 of the same shape.
+
+        `speaker` picks a speaker of an adapted speech model. `labels` replace the label search.
+        """
+        matrix, options, log_mel = self.read(features)
+        (speech,) = self._run(log_mel, options, key, speaker, labels, detailed=False)
+        return layout_of(options).moved(matrix, log_mel, speech)
+
+    def analyse(
+        self,
+        features: ArrayLike,
+        key: str = "",
+        *,
+        speaker: str | None = None,
+        labels: Iterable[Stretch] | None = None,
+    ) -> Result:
+        """Denoise as a call does, and also give the noise, the uncertainty and the labels."""
+        matrix, options, log_mel = self.read(features)
+        speech, noise, variance, voiced, *lanes = self._run(
+            log_mel, options, key, speaker, labels, detailed=True
+        )
+        layout = layout_of(options)
+        denoised = layout.moved(matrix, log_mel, speech)
+        return Result(
+            denoised,
+            layout.moved(matrix, log_mel, noise),
+            layout.variances(denoised, speech, variance),
+            voiced,
+            self._stretches(lanes[0] > 0.5, lanes[1]) if lanes else [],
+        )
+
+    def labels(
+        self, features: ArrayLike, *, speaker: str | None = None, count: int = 1
+    ) -> list[list[Stretch]]:
+        """Only search for labels. Gives up to `count` different answers, the best first."""
+        _, options, log_mel = self.read(features)
+        suppressor = self._suppressor(options, self._known(speaker), True)
+        memory, confidences = suppressor.no_memory, []
+        best: list[tuple[float, Any]] = [(0.0, None)]  # Scores, and linked lists of blocks.
+        for window in blocks.windows(len(log_mel)):
+            seen = log_mel[window.seen]
+            found = suppressor.search.recognise(seen, memory.search_level, count)
+            memory = memory.after(
+                memory._replace(search_level=found.level), window.advance, len(seen)
+            )
+            confidences.append(found.confidence[window.inner])
+            joined = (
+                (score + h.score, (earlier, h.present[window.inner]))
+                for (score, earlier), h in itertools.product(best, found.hypotheses)
+            )
+            best = heapq.nlargest(count, joined, key=lambda item: item[0])
+        confidence = np.concatenate(confidences)
+        return [self._stretches(np.concatenate(_unlinked(path)), confidence) for _, path in best]
+
+    def audio(self, samples: ArrayLike, rate: int, key: str = "") -> Floats:
+        """Denoise mono audio on any scale, giving float32 of the same length and timing."""
+        audio = np.array(samples, np.float32)
+        if audio.ndim != 1:
+            raise InputError(f"Expected mono audio, not an array of shape {audio.shape}")
+        peak = float(np.abs(audio).max(initial=0))
+        scale = 32768 if peak <= 4 else 1  # Kaldi's floor under the logarithm assumes 16 bits.
+        audio *= scale
+        self.audio_in_place(audio, rate, key)
+        return audio / scale
+
+    def audio_in_place(self, samples: Floats, rate: int, key: str = "") -> None:
+        """As `audio`, for float32 or int16 samples on the 16-bit scale, with no second copy."""
+        # These two import SciPy's FFT, which callers with features need not wait for.
+        from kaldi_ns.features.extract import extract
+        from kaldi_ns.features.resynthesis import analysis_options, apply_gains
+
+        options = analysis_options(rate)
+        log_mel = extract(samples, options, generator(self.settings.suppression.seed, key))
+        if len(log_mel):
+            checks.check_values(log_mel, options)
+            (gains,) = self._run(log_mel, options, key, None, None, detailed=False)
+            gains -= log_mel
+            if self.settings.suppression.max_attenuation is None:
+                np.maximum(gains, -AUDIO_ATTENUATION * np.log(10) / 10, out=gains)
+            apply_gains(samples, gains, options)
+
+    def stream(self, key: str = "", *, speaker: str | None = None) -> Stream:
+        """Start denoising features as they arrive, looking at most 300 ms ahead."""
+
+        def suppressor_for(columns: int) -> Suppressor:
+            options = self._options(columns)
+            return self._suppressor(options, self._known(speaker), self._method.needs_labels)
+
+        rng = generator(self.settings.suppression.seed, key)
+        return Stream(suppressor_for, self.check, self.settings.features.frame_shift, rng)
+
+    def check(self, matrices: Sequence[Floats]) -> None:
+        """Raise `InputError` if features are not of the stated kind. Several show more than one."""
+        if self.settings.extractor.subtract_mean:
+            raise InputError("Features made with --subtract-mean=true cannot be denoised")
+        checks.check_sample(matrices, self.settings.features)
+        self._checked[matrices[0].shape[1]] += sum(map(len, matrices))
+
+    def read(self, features: ArrayLike) -> tuple[Floats, FeatureOptions, Floats]:
+        """Check features. Return them as float32, the options that made them, and their log-Mel."""
+        matrix = float32(features)
+        if matrix.ndim != 2:
+            raise InputError(f"Expected (frames, columns) features, not the shape {matrix.shape}")
+        checks.check_values(matrix, self.settings.features)
+        # One look at a kind of features is enough, except at an utterance that looks normalised.
+        unseen = self._checked[matrix.shape[1]] < checks.SAMPLE_FRAMES
+        if not self._trusts and (unseen or checks.is_centred(matrix)):
+            self.check([matrix])
+        options = self._options(matrix.shape[1])
+        log_mel = layout_of(options).log_mel(matrix)
+        if not self._trusts and checks.leaves_open(self.settings.features):
+            options = likely_options(log_mel, options)
+            if options.sample_frequency:
+                log_mel = layout_of(options).log_mel(matrix)
+        return matrix, options, log_mel
+
+    def trusting(self) -> "Denoiser":
+        """A copy that skips the checks, for features that are known to follow the options."""
+        trusting = copy.copy(self)
+        trusting._trusts = True
+        return trusting
+
+    @property
+    def label_names(self) -> list[str]:
+        """The labels of the label model, the target voice first."""
+        return self._with_labels().labels.labels  # type: ignore[union-attr]
+
+    def suppressor(self, options: FeatureOptions) -> Suppressor:
+        """The part that works on blocks of log-Mel frames, for training."""
+        return self._suppressor(options, None, self._method.needs_labels)
+
+    def _start(self) -> None:
+        self._checked = Counter[int]()  # Frames that passed the checks, by their width.
+        self._options = functools.cache(self._options_for)
+        self._suppressor = functools.lru_cache(maxsize=16)(self._new_suppressor)
+
+    def _options_for(self, columns: int) -> FeatureOptions:
+        options = checks.options_for_width(self.settings.features, columns)
+        checks.check_width(options, columns)
+        return options
+
+    def _known(self, speaker: str | None) -> str | None:
+        return speaker if speaker in self.models.speech.speakers else None
+
+    def _new_suppressor(
+        self, options: FeatureOptions, speaker: str | None, labelled: bool
+    ) -> Suppressor:
+        models = self._with_labels() if labelled else self.models
+        return Suppressor(models.for_speaker(speaker), replace(self.settings, features=options))
+
+    def _with_labels(self) -> Models:
+        """The models. A method that needs no labels loads theirs only if it is asked for some."""
+        if self.models.labels is None:
+            self.models = self.models._replace(labels=model_files.read_label_model())
+        return self.models
+
+    def _run(
+        self,
+        log_mel: Floats,
+        options: FeatureOptions,
+        key: str,
+        speaker: str | None,
+        labels: Iterable[Stretch] | None,
+        detailed: bool,
+    ) -> Sequence[Floats]:
+        if labels is not None and not self._method.takes_labels:
+            raise InputError(f"--method={self.settings.suppression.method} cannot use labels")
+        labelled = labels is not None or self._method.needs_labels
+        suppressor = self._suppressor(options, self._known(speaker), labelled)
+        given = None
+        if labels is not None:
+            given = to_frames(labels, self.label_names, len(log_mel), options.frame_shift / 1000)
+        memory, rng = suppressor.no_memory, generator(self.settings.suppression.seed, key)
+
+        def process(window: blocks.Window) -> list[Floats]:
+            nonlocal memory
+            seen = log_mel[window.seen]
+            lanes = None if given is None else given[window.seen]
+            analysis = suppressor.analyse(seen, lanes, memory, rng)
+            if window.own.stop < len(log_mel):
+                memory = memory.after(analysis.found, window.advance, len(seen))
+            speech = suppressor.denoise(seen, analysis)
+            return [speech, *suppressor.by_products(analysis)] if detailed else [speech]
+
+        return blocks.stitched(len(log_mel), process)
+
+    def _stretches(self, present: Any, confidence: Floats) -> list[Stretch]:
+        return from_frames(
+            present, confidence, self.label_names, self.settings.features.frame_shift / 1000
+        )
+
+
+def _unlinked(path: Any) -> list[Any]:
+    items = []
+    while path is not None:
+        path, item = path
+        items.append(item)
+    return items[::-1]

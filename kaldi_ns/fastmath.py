@@ -1,0 +1,42 @@
+"""Single-precision `exp` and `log` for kernels.
+
+Numba's own call the C library one value at a time. These have no calls and no branches, so the
+loops around them become vector code. Both are good to a few units in the last place.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from kaldi_ns.jit import helper
+
+# Kernels wrap constants in this, because a Python float would turn a loop to double precision.
+f32: Any = np.float32
+_i32: Any = np.int32
+
+_LOG_2 = f32(0.6931471805599453)
+_MANTISSA_BITS = 23
+_BITS_OF_SQRT_HALF = 0x3F3504F3
+
+
+@helper
+def exp(x: Any) -> Any:
+    """exp(x), with x held within ±60: far from overflow, and from slow denormal products."""
+    x = min(max(x, f32(-60)), f32(60))
+    octaves = np.rint(x * f32(1.4426950408889634))
+    r = x - octaves * _LOG_2
+    tail = f32(1 / 24) + r * (f32(1 / 120) + r * f32(1 / 720))
+    series = f32(1) + r * (f32(1) + r * (f32(0.5) + r * (f32(1 / 6) + r * tail)))
+    return series * _i32((_i32(octaves) + 127) << _MANTISSA_BITS).view(np.float32)
+
+
+@helper
+def log(x: Any) -> Any:
+    """log(x) for positive, normal x, by the series of 2 artanh((m - 1) / (m + 1))."""
+    bits = f32(x).view(np.int32)
+    octaves = _i32(_i32(bits - _BITS_OF_SQRT_HALF) >> _MANTISSA_BITS)
+    mantissa = _i32(bits - (octaves << _MANTISSA_BITS)).view(np.float32)
+    s = (mantissa - f32(1)) / (mantissa + f32(1))
+    z = s * s
+    series = f32(2) + z * (f32(2 / 3) + z * (f32(2 / 5) + z * f32(2 / 7)))
+    return f32(octaves) * _LOG_2 + s * series

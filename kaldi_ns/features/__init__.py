@@ -1,0 +1,1 @@
+"""From audio and Kaldi features to log-Mel frames, and back."""

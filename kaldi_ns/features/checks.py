@@ -1,0 +1,180 @@
+"""Refusing features that are not what the options say. An archive does not say how it was made.
+
+Each test looks for a mark that the mistake leaves, and that no amount of noise or quiet does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kaldi_ns.arrays import Floats
+from kaldi_ns.errors import InputError, UtteranceError
+from kaldi_ns.features.layout import layout_of
+from kaldi_ns.features.options import MAX_BINS, FeatureOptions
+
+MAX_FRAMES = 10_000_000
+SAMPLE_FRAMES = 3000  # Enough for every test.
+_MIN_FRAMES = 40  # Fewer prove nothing.
+_POOLED_FRAMES = 1000
+_PITCH_COLUMNS = (3, 4)
+_LARGEST_LOG = 1e4
+
+_RAW = "Denoise the features as the extractor wrote them"
+_CONFIG = "Pass the config file that made them with --config"
+
+
+def leaves_open(options: FeatureOptions) -> bool:
+    """Whether the options say so little that the features' own width and rate may be believed."""
+    return options.changed().keys() <= {"feature_type", "num_mel_bins", "use_energy"}
+
+
+def options_for_width(options: FeatureOptions, columns: int) -> FeatureOptions:
+    """The options, with the number of bins taken from the width if it was left open."""
+    bins = columns - options.has_energy
+    if options.is_mfcc or options.num_mel_bins or not leaves_open(options):
+        return options
+    return replace(options, num_mel_bins=bins) if 10 <= bins <= MAX_BINS else options
+
+
+def check_values(features: Floats, options: FeatureOptions) -> None:
+    """Raise `UtteranceError` for one matrix that cannot be processed."""
+    if features.size == 0:
+        raise UtteranceError("it has no frames")
+    if len(features) > MAX_FRAMES:
+        raise UtteranceError(f"its {len(features)} frames are over the limit of {MAX_FRAMES}")
+    largest = max(features.max(), -features.min())
+    if not np.isfinite(largest):
+        raise UtteranceError("it contains NaN or infinity")
+    if largest > _LARGEST_LOG and not layout_of(options).is_linear:
+        raise UtteranceError(f"{largest:g} is too large for a logarithm. {_CONFIG}")
+
+
+def check_width(options: FeatureOptions, columns: int) -> None:
+    if columns - options.columns not in (0, *_PITCH_COLUMNS):
+        raise InputError(
+            f"The features have {columns} columns, but these options give {options.columns} "
+            f"of type {options.feature_type}. {_CONFIG}, and their type with --feature-type"
+        )
+
+
+def check_sample(matrices: Sequence[Floats], stated: FeatureOptions) -> None:
+    """Raise `InputError` unless some matrices of one width look like the stated features."""
+    longest = max(matrices, key=len)
+    pooled = np.concatenate([matrix[:SAMPLE_FRAMES] for matrix in matrices], dtype=np.float64)
+    options, varied = options_for_width(stated, pooled.shape[1]), _varies(pooled)
+    if varied:
+        _check_context(longest[:SAMPLE_FRAMES])
+    check_width(options, pooled.shape[1])
+    if not varied or layout_of(options).is_linear:
+        return
+    own = pooled[:, : options.columns]
+    if _is_normalised(longest[:, : options.columns], own, options):
+        raise InputError(
+            f"The features have had their mean removed, as by CMVN. {_RAW}, and then compute "
+            "CMVN statistics from the denoised features"
+        )
+    _check_type(own, options)
+    if pooled.shape[1] > options.columns and not _ends_in_pitch(pooled[:, options.columns :]):
+        raise InputError(
+            f"The features have {pooled.shape[1]} columns, and those after the first "
+            f"{options.columns} do not look like pitch. {_CONFIG}"
+        )
+    if options != stated:
+        _check_only_bins(pooled, options)
+    elif options.is_mfcc:
+        _check_first_cepstrum(own, options)
+
+
+def is_centred(features: Floats) -> bool:
+    """A quick sign that one utterance may have had its mean removed."""
+    return bool(abs(features[:, 0].sum()) < 0.2 * len(features))
+
+
+def _varies(frames: Floats) -> bool:
+    return len(frames) >= _MIN_FRAMES and bool(
+        np.mean(np.abs(np.diff(frames, axis=0)) > 1e-3) > 0.3
+    )
+
+
+def _correlations(a: Floats, b: Floats) -> Floats:
+    """Between each column of `a` and the same column of `b`."""
+    a, b = a - a.mean(0), b - b.mean(0)
+    return np.asarray((a * b).sum(0) / (np.sqrt((a * a).sum(0) * (b * b).sum(0)) + 1e-9))
+
+
+def _check_context(frames: Floats) -> None:
+    """Refuse a second block of columns that is the first one's slope, or its next frame."""
+    columns = frames.shape[1]
+    for blocks in (n for n in range(2, 32) if columns % n == 0 and columns // n >= 10):
+        first, second = np.hsplit(frames, blocks)[:2]
+        if len(frames) < 10:
+            continue
+        if np.mean(np.abs(first[1:] - second[:-1])) < 0.1 * np.mean(np.abs(np.diff(first, axis=0))):
+            raise InputError(f"The features are spliced. {_RAW}, and splice afterwards")
+        slope = (first[3:-1] - first[1:-3] + 2 * (first[4:] - first[:-4])) / 10
+        if np.mean(np.abs(slope - second[2:-2])) < 0.6 * np.mean(np.abs(slope)):
+            raise InputError(f"The features have deltas. {_RAW}, and add deltas afterwards")
+
+
+def _is_normalised(longest: Floats, pooled: Floats, options: FeatureOptions) -> bool:
+    start, means = longest[:SAMPLE_FRAMES], longest.mean(0, np.float64)
+    if _varies(start) and np.all(np.abs(means) < 0.03 * start.std(0)):
+        return True
+    # By speaker or by a sliding window. Real spectra are never this flat, at just this level.
+    if len(pooled) < _POOLED_FRAMES or abs(pooled.mean()) > 1:
+        return False
+    return bool(layout_of(options).log_mel(pooled).mean(0).std() < 0.35)
+
+
+def _check_type(frames: Floats, options: FeatureOptions) -> None:
+    """Neighbouring filter banks move together and by little; liftered cepstra do neither."""
+    changes = np.diff(frames, axis=0)
+    roughness = np.median(np.abs(np.diff(changes, axis=1)))
+    if not options.is_mfcc and roughness > 2.5:
+        raise InputError(
+            "The features are not log filter banks. If they are MFCCs, give --feature-type=mfcc. "
+            + _CONFIG
+        )
+    together = _correlations(changes[:, 1:], changes[:, :-1]).mean()
+    if options.is_mfcc and options.cepstral_lifter >= 10 and roughness < 1.5 and together > 0.2:
+        raise InputError(
+            "The features look like filter banks, not MFCCs: give --feature-type=fbank"
+        )
+
+
+def _ends_in_pitch(columns: Floats) -> bool:
+    """Whether columns are Kaldi's voicing, normalised log pitch and delta pitch, in that order."""
+    means, together = np.abs(columns.mean(0)), _correlations(columns[:, 0:2], columns[:, 1:3])
+    return bool(means[0] < 4 and means[1] < 1 and means[2] < 0.2 and together.min() < 0.25)
+
+
+def _check_only_bins(frames: Floats, options: FeatureOptions) -> None:
+    """With no config, every column is taken for a bin. Refuse what has an energy or pitch."""
+    bins = frames.shape[1]
+    for extra in _PITCH_COLUMNS:
+        beside = _correlations(frames[:, -extra - 1 : -extra], frames[:, -extra : 1 - extra])[0]
+        if beside < 0.15 and _ends_in_pitch(frames[:, -extra:]):
+            raise InputError(f"The features seem to end in {extra} columns of pitch. {_CONFIG}")
+    if options.has_energy or bins == 10:
+        return
+    layout = layout_of(replace(options, num_mel_bins=bins - 1))
+    for energy, rest in ((frames[:, :1], frames[:, 1:]), (frames[:, -1:], frames[:, :-1])):
+        # An energy follows the sum of the bins from frame to frame, more closely than a bin can.
+        total = layout.log_energy(rest)[:, None]
+        follows = _correlations(np.diff(energy, axis=0), np.diff(total, axis=0))[0]
+        if follows > 0.6 and abs(np.median(energy - total)) < 1.2:
+            raise InputError(f"The features seem to have a column of energy. {_CONFIG}")
+
+
+def _check_first_cepstrum(frames: Floats, options: FeatureOptions) -> None:
+    """C0 sums the bins, so it jitters at least as much as other cepstra. An energy does not."""
+    first = frames[:, -1 if options.htk_compat else 0]
+    jitter = np.median(np.abs(np.diff(first)))
+    detail = np.diff(layout_of(options).log_mel(frames), axis=0)
+    detail -= detail.mean(1, keepdims=True)
+    typical = np.median(np.linalg.norm(detail, axis=1)) / np.sqrt(options.num_ceps - 1)
+    if options.has_energy and first.mean() > 30 and jitter > 0.5 * typical:
+        raise InputError(f"The MFCCs have C0, not the energy. {_CONFIG}, or --use-energy=false")
+    if not options.has_energy and first.mean() < 27 and jitter < 0.45 * typical:
+        raise InputError(f"The MFCCs have the energy, not C0. {_CONFIG}, or --use-energy=true")

@@ -1,0 +1,1 @@
+"""Files: Kaldi tables, audio, CTM, data directories and models."""

@@ -1,0 +1,63 @@
+"""Reading text, and writing files so that none is ever seen half written."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import TypeVar
+
+from kaldi_ns.errors import InputError
+
+Parsed = TypeVar("Parsed")
+PathLike = str | os.PathLike[str]
+
+
+def parse_text(data: bytes, name: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
+    """Parse UTF-8 text. An error names the file."""
+    try:
+        return parse(data.decode("utf-8-sig"))
+    except UnicodeDecodeError:
+        raise InputError(f"{name} is not UTF-8 text") from None
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def parse_file(path: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
+    return parse_text(Path(path).read_bytes(), path, parse)
+
+
+@contextlib.contextmanager
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a new name to write a file or directory under. It takes the path once it is whole."""
+    target = Path(path).resolve()
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        yield target  # A device or a pipe cannot be replaced.
+        return
+    if not target.parent.is_dir():
+        raise InputError(f"Cannot write {path}: there is no directory {target.parent}")
+    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
+    try:
+        yield (draft := scratch / target.name)
+        if draft.is_dir() and target.is_dir():
+            target.rename(scratch / f"{target.name}.old")
+        draft.replace(target)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def refuse_overwriting(inputs: list[str], outputs: list[str]) -> None:
+    """Refuse outputs that name an input, or each other, before anything is truncated."""
+
+    def identity(name: str) -> object:
+        path = Path(name)
+        if path.is_file():
+            return path.stat().st_dev, path.stat().st_ino
+        return object() if path.exists() else path.resolve()
+
+    taken = {identity(name): f"the input {name}" for name in inputs}
+    for name in outputs:
+        if (key := identity(name)) in taken:
+            raise InputError(f"The output {name} is the same file as {taken[key]}")
+        taken[key] = f"the output {name}"

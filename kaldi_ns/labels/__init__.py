@@ -1,0 +1,1 @@
+"""The multi-label recogniser, which finds which sounds overlap when."""

@@ -1,0 +1,108 @@
+"""The multi-pass search for which sounds overlap when (Jitsuhiro 2008, section 3.1)."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from kaldi_ns.arrays import Bools, Floats, float32
+from kaldi_ns.errors import InputError
+from kaldi_ns.features.mel import bin_map
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.labels.emissions import OverlapModels
+from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, states_of
+from kaldi_ns.labels.lattice import bigram_pass, trigram_pass
+from kaldi_ns.labels.model import LabelModel
+from kaldi_ns.models.labels import STEP, detector_input
+from kaldi_ns.options import Options, option
+from kaldi_ns.vts.survey import Level, Survey, survey
+
+_MOST_MISMATCH = 30.0  # A frame that fits no model well must not outvote its neighbours.
+_CONFIDENCE_SCALE = 0.5  # Neighbouring steps repeat their evidence, so margins overstate it.
+
+
+@dataclass(frozen=True)
+class SearchOptions(Options):
+    beam: float = option(16.0, "Beam of the bigram pass", within=(0, float("inf")))
+    lattice_beam: float = option(4.0, "Beam of the trigram pass", within=(0, float("inf")))
+    detector_beam: float = option(
+        4.0, "Score only the overlaps this near the detector's best", within=(0, float("inf"))
+    )
+    detector_scale: float = option(1.0, "Weight of the detector; 0 for GMMs alone", within=(0, 100))
+    acoustic_scale: float = option(0.1, "Weight of the GMMs' log-likelihoods", within=(0, 100))
+    lm_scale: float = option(0.5, "Weight of the n-grams", within=(0, 100))
+    insertion_penalty: float = option(0.0, "Cost of each multi-label", within=(-100, 1000))
+    trigram: bool = option(True, "Rescore with the trigram")
+    searches: int = option(
+        1, "Searches; each re-estimates level and background from the last", within=(1, 10)
+    )
+
+
+class Hypothesis(NamedTuple):
+    score: float
+    present: Bools  # (T, labels)
+
+
+class Recognition(NamedTuple):
+    hypotheses: list[Hypothesis]  # The best first.
+    confidence: Floats  # (T, labels) probability of each label in each frame
+    level: Level  # This block's evidence of the speech's level, in the model's Mel setting.
+
+
+class LabelSearch:
+    """A label model compiled for one Mel setting. Threads can share it."""
+
+    def __init__(self, model: LabelModel, features: FeatureOptions, options: SearchOptions) -> None:
+        self.labels, self._options = model.labels, options
+        self._to_model = bin_map(features, model.acoustics.features)
+        if self._to_model.covered.sum() < 4:
+            raise InputError("The features' band hardly overlaps that of the label model")
+        self._detector = model.acoustics.detector if options.detector_scale else None
+        graph = build_graph(model)
+        states = states_of(graph)
+        self._graph = compile_graph(graph, options.lm_scale, options.insertion_penalty)
+        rescorer = model.trigram if options.trigram else model.bigram
+        self._trigrams = compile_trigrams(rescorer, list(model.lexicon), options.lm_scale)
+        self._models = OverlapModels(
+            model.acoustics.hmms, model.lexicon, states, self._to_model.covered
+        )
+        self._members = float32(  # (states, labels)
+            [[label in model.lexicon[state.entry] for label in self.labels] for state in states]
+        )
+
+    def recognise(self, log_mel: Floats, earlier: Level, count: int = 1) -> Recognition:
+        """Label (T, D) frames, given what `earlier` blocks showed of the speech's level."""
+        frames = self._to_model.convert(log_mel)
+        result = self._search(frames, survey(frames), earlier, count)
+        for _ in range(self._options.searches - 1):
+            result = self._search(frames, survey(frames, result.confidence), earlier, count)
+        return result
+
+    def _search(self, frames: Floats, found: Survey, earlier: Level, count: int) -> Recognition:
+        options, level = self._options, found.level.joined(earlier).value
+        emissions = self._emissions(frames - np.float32(level), found, level)
+        lattice = bigram_pass(self._graph, emissions, options.beam)
+        beam = options.lattice_beam if count == 1 else max(options.lattice_beam, options.beam)
+        paths = trigram_pass(self._graph, self._trigrams, lattice, beam, count)
+
+        def per_frame(steps: Floats) -> Floats:
+            return steps.repeat(STEP, axis=0)[: len(frames)]
+
+        odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
+        confidence = odds @ self._members / odds.sum(1, keepdims=True)
+        hypotheses = [Hypothesis(score, per_frame(self._members[s]) > 0) for score, s in paths]
+        return Recognition(hypotheses, per_frame(np.minimum(confidence, 1)), found.level)
+
+    def _emissions(self, frames: Floats, found: Survey, level: float) -> Floats:
+        """(steps, states) scores. The detector is a fast match: it says what is worth composing."""
+        options, background = self._options, found.background(1, level)
+        sampled = frames[np.minimum(np.arange(0, len(frames), STEP) + STEP // 2, len(frames) - 1)]
+        matches: Floats = np.zeros((len(sampled), len(self._members)), np.float32)
+        if self._detector is not None:
+            log_odds = self._detector(detector_input(frames, background.means[0]))
+            matches = log_odds @ self._members.T
+        wanted = matches >= matches.max(1, keepdims=True) - options.detector_beam
+        scores = self._models.log_likelihoods(sampled, background, wanted)
+        scores = np.maximum(scores - scores.max(1, keepdims=True), -_MOST_MISMATCH)
+        scores = options.acoustic_scale * scores + options.detector_scale * matches
+        return float32(np.where(wanted, scores, -np.inf))

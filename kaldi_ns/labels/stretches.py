@@ -1,0 +1,56 @@
+"""Labels as stretches of time, and as frames."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kaldi_ns.arrays import Bools, Floats
+
+SPEECH = "speech"  # The target voice.
+OTHER = "other"  # The catch-all, for sounds that no label describes.
+
+
+class Stretch(NamedTuple):
+    """One label, from `start` to `end` seconds after the start of the utterance."""
+
+    start: float
+    end: float
+    label: str
+    confidence: float = 1.0
+
+
+def to_frames(
+    stretches: Iterable[Stretch], labels: Sequence[str], frames: int, shift: float
+) -> Floats:
+    """(frames, labels) confidences, zero where a label is absent. `shift` is in seconds.
+
+    A label that is not in `labels` counts as the catch-all, if that is.
+    """
+    presence = np.zeros((frames, len(labels)), np.float32)
+    for stretch in stretches:
+        label = stretch.label if stretch.label in labels else OTHER
+        if label in labels:
+            rows = slice(round(stretch.start / shift), round(stretch.end / shift))
+            lane = presence[rows, labels.index(label)]
+            np.maximum(lane, stretch.confidence, out=lane)
+    return presence
+
+
+def runs(present: Bools) -> list[tuple[int, int]]:
+    """The (start, stop) of each run of true values."""
+    padded = np.zeros(len(present) + 2, np.bool_)
+    padded[1:-1] = present
+    changes = np.flatnonzero(padded[1:] != padded[:-1]).tolist()
+    return list(zip(changes[::2], changes[1::2], strict=True))
+
+
+def from_frames(
+    present: Bools, confidence: Floats, labels: Sequence[str], shift: float
+) -> list[Stretch]:
+    """The stretches, in order of time, of (frames, labels) decisions and their confidences."""
+    return sorted(
+        Stretch(start * shift, stop * shift, labels[i], float(confidence[start:stop, i].mean()))
+        for i in np.flatnonzero(present.any(0)).tolist()
+        for start, stop in runs(present[:, i])
+    )

@@ -1,0 +1,70 @@
+"""Each method's way from a block of frames to a noise model."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kaldi_ns.noise.finite import FiniteMixture
+from kaldi_ns.noise.fitting import Block, Fit, Learner, fit_noise
+from kaldi_ns.noise.igmm import InfiniteMixture
+from kaldi_ns.noise.ihmm import InfiniteHmm
+from kaldi_ns.noise.options import NoiseOptions
+from kaldi_ns.noise.particles import track_noise
+from kaldi_ns.noise.sources import Sources
+from kaldi_ns.vts.engine import Engine
+
+
+class Method(NamedTuple):
+    takes_labels: bool = False  # It can use labels that it is given.
+    needs_labels: bool = False  # It searches for labels if it is given none.
+    sampler: type[InfiniteMixture] | type[InfiniteHmm] | None = None
+    finite: bool = False
+    particles: int = 0
+
+
+METHODS = {
+    "auto": Method(takes_labels=True, needs_labels=True, sampler=InfiniteMixture),
+    "igmm": Method(takes_labels=True, sampler=InfiniteMixture),
+    "ihmm": Method(takes_labels=True, sampler=InfiniteHmm),
+    "vts": Method(finite=True),  # Also Jitsuhiro's SM-NS.
+    "fgmm": Method(finite=True),
+    "fgmm-bic": Method(finite=True),
+    "mm-ns": Method(takes_labels=True, needs_labels=True),
+    "pf-mm-ns": Method(takes_labels=True, needs_labels=True, particles=110),
+    "pf": Method(particles=300),
+}
+
+
+def background_sizes(method: str, options: NoiseOptions) -> range:
+    """The numbers of background Gaussians that a method tries."""
+    if method == "fgmm-bic":
+        return range(1, options.bic_components + 1)
+    size = {"vts": 1, "fgmm": options.fgmm_components}.get(method, options.background_components)
+    return range(size, size + 1)
+
+
+def estimate_noise(
+    method: Method,
+    engine: Engine,
+    block: Block,
+    candidates: list[Sources],
+    options: NoiseOptions,
+    rng: np.random.Generator,
+) -> Fit:
+    """Fit the noise. Given several starting points, a finite mixture keeps the best by BIC."""
+    if method.finite:
+        learners = [FiniteMixture(sources) for sources in candidates]
+        fits = [
+            fit_noise(engine, block, sources, learner, options.iterations)
+            for sources, learner in zip(candidates, learners, strict=True)
+        ]
+        return fits[np.argmin([learner.bic() for learner in learners]) if len(fits) > 1 else 0]
+    (sources,) = candidates
+    sampler: Learner | None = None
+    if method.sampler is not None:
+        sampler = method.sampler(sources, options, engine.options.frame_stride, rng)
+    fit = fit_noise(engine, block, sources, sampler, options.iterations)
+    if method.particles:
+        pairs = options.particles or method.particles
+        return Fit(track_noise(engine, block, fit, options, pairs, rng), fit.channel)
+    return fit

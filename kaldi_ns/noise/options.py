@@ -1,0 +1,43 @@
+"""Settings of the noise estimators."""
+
+from dataclasses import dataclass
+
+from kaldi_ns.options import Options, option
+
+MAX_CLUSTERS = 64
+
+
+@dataclass(frozen=True)
+class NoiseOptions(Options):
+    iterations: int = option(3, "Rounds of estimating noise and channel", within=(1, 1000))
+    leading_frames: int = option(
+        0, "Start from this many first frames; 0 for the quietest ones", within=(0, 1000)
+    )
+    fgmm_components: int = option(2, "fgmm: Gaussians", within=(1, MAX_CLUSTERS))
+    bic_components: int = option(10, "fgmm-bic: most Gaussians to try", within=(1, MAX_CLUSTERS))
+    background_components: int = option(
+        2, "Other methods: Gaussians that the background starts with", within=(1, 16)
+    )
+    concentration: float = option(1.0, "igmm, ihmm: readiness to add clusters", within=(1e-9, 1e3))
+    prior_precision: float = option(
+        2.0, "igmm, ihmm: xi, the frames that a base mean is worth", within=(1e-3, 1e3)
+    )
+    prior_shape: float = option(
+        3.0, "igmm, ihmm: eta, half the frames that a base variance is worth", within=(0.5, 1e3)
+    )
+    stickiness: float = option(10.0, "ihmm: extra counts for staying in a state", within=(0, 1e4))
+    particles: int | None = option(
+        None, "Pairs of speech and noise particles; 110, or 300 for pf", within=(2, 100_000)
+    )
+    speech_particles: int = option(5, "Particles of speech in each frame", within=(1, 100))
+    sample_speech: bool = option(False, "Draw speech particles, not the likeliest Gaussians")
+    persistence: float = option(
+        0.8, "Share of a particle's deviation that lasts a frame; 1 to walk", within=(0, 1)
+    )
+    renewal: float = option(0.3, "Share of particles born anew in each frame", within=(0, 1))
+    birth_spread: float = option(
+        0.0, "Share of a model's variance drawn into a newborn's mean", within=(0, 1)
+    )
+    polyak_frames: int = option(
+        0, "Pull particles to their mean over this many frames; 0 for none", within=(0, 1000)
+    )

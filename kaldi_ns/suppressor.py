@@ -1,0 +1,203 @@
+"""One block of log-Mel frames, through the label search, a noise estimate and the engine."""
+
+import functools
+import math
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from kaldi_ns.arrays import Floats, float32
+from kaldi_ns.features.mel import bin_map
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.jit import kernel
+from kaldi_ns.labels.model import LabelModel
+from kaldi_ns.labels.search import LabelSearch, Recognition
+from kaldi_ns.labels.stretches import SPEECH
+from kaldi_ns.models.correction import Correction, correction_input
+from kaldi_ns.models.labels import LabelHmm, for_overlap
+from kaldi_ns.models.mixture import Mixture
+from kaldi_ns.models.speech import SpeechModel
+from kaldi_ns.noise.fitting import Block
+from kaldi_ns.noise.methods import METHODS, background_sizes, estimate_noise
+from kaldi_ns.noise.sources import Sources
+from kaldi_ns.settings import Settings
+from kaldi_ns.vts.engine import Channel, Engine, Inference
+from kaldi_ns.vts.estimates import noise_estimate, speech_estimate, speech_variance
+from kaldi_ns.vts.survey import Level, Survey, survey
+
+_MEMORY = 1000  # Frames over which what earlier blocks showed fades by a factor of e.
+_DEPTH = 3.0  # Input further under the model's silence than this is analysed as if it were not.
+_SPEECH_REACH = 15  # Frames around labelled speech that may still hold its weak sounds.
+_EVENT_REACH = 2  # Frames whose windows overlap a labelled event.
+
+
+class Models(NamedTuple):
+    speech: SpeechModel
+    labels: LabelModel | None = None
+    correction: Correction | None = None
+
+    def for_speaker(self, speaker: str | None) -> "Models":
+        """The models with a speaker's adapted Gaussians, in the label search too."""
+        if speaker is None:
+            return self
+        speech, labels = self.speech.for_speaker(speaker), self.labels
+        if labels is not None:
+            acoustics, general = labels.acoustics, labels.acoustics.hmms[SPEECH]
+            mixture = speech.reduced(len(general.pooled)).mapped(acoustics.features).mixture
+            hmms = acoustics.hmms | {SPEECH: LabelHmm.of_mixture(mixture, general.steps)}
+            labels = replace(labels, acoustics=replace(acoustics, hmms=hmms))
+        return Models(speech, labels, self.correction)
+
+
+class Memory(NamedTuple):
+    """What one block hands to the next."""
+
+    level: Level
+    search_level: Level
+    channel: Channel
+
+    def after(self, found: "Memory", advance: int, frames: int) -> "Memory":
+        """Fade this, and add a block's own evidence. Blocks overlap, so only a share counts."""
+        keep, share = math.exp(-advance / _MEMORY), min(1.0, advance / frames)
+        level, search_level = (
+            Level(new.value, share * new.frames + 1e-9).joined(Level(old.value, keep * old.frames))
+            for old, new in zip(self[:2], found[:2], strict=True)
+        )
+        pull, curvature = (
+            keep * old + share * (new - old)
+            for old, new in zip(self.channel[1:], found.channel[1:], strict=True)
+        )
+        return Memory(level, search_level, Channel(found.channel.offset, pull, curvature))
+
+
+@dataclass(frozen=True, eq=False)
+class Analysis:
+    """The model's account of a block. Frames are relative to `level`."""
+
+    level: float
+    frames: Floats  # (T, D)
+    speech: Floats  # (T, D)
+    labels: Floats | None  # (T, labels) confidences
+    recognition: Recognition | None
+    inference: Inference
+    found: Memory
+
+    @property
+    def noise(self) -> Floats:
+        """(T, D) mean of the noise model in each frame."""
+        return float32(self.inference.posteriors.noise @ self.inference.composite.noise_mean)
+
+
+class Suppressor:
+    """The models, made ready for one feature setting. Threads can share it."""
+
+    def __init__(self, models: Models, settings: Settings) -> None:
+        self.models, self.settings = models, settings
+        self._method = METHODS[settings.suppression.method]
+        self._engine = Engine(models.speech.mapped(settings.features), settings.engine)
+        self._event_model = functools.cache(self._event_mixture)
+        self.no_memory = Memory(Level(), Level(), self._engine.no_channel)
+
+    @functools.cached_property
+    def search(self) -> LabelSearch:
+        assert self.models.labels is not None
+        return LabelSearch(self.models.labels, self.settings.features, self.settings.search)
+
+    def analyse(
+        self, log_mel: Floats, labels: Floats | None, memory: Memory, rng: np.random.Generator
+    ) -> Analysis:
+        """Fit the models to (T, D) frames. `labels` are (T, labels) confidences, if known."""
+        recognition = None
+        if labels is None and self._method.needs_labels:
+            recognition = self.search.recognise(log_mel, memory.search_level)
+            labels = recognition.confidence
+        widened = None if labels is None else _widen(labels)
+        found = survey(log_mel, widened, self.settings.noise.leading_frames)
+        level = found.level.joined(memory.level).value
+
+        engine = self._engine
+        frames = np.maximum(log_mel - np.float32(level), engine.silence - np.float32(_DEPTH))
+        block = Block(frames, None if widened is None else widened[:, 0], memory.channel)
+        sources = self._sources(found, level, len(frames), widened)
+        noise, channel = estimate_noise(
+            self._method, engine, block, sources, self.settings.noise, rng
+        )
+        inference = engine.final(frames, noise, channel, block.speech)
+        speech = speech_estimate(frames, *inference, float(engine.options.speech_residual))
+        if block.speech is not None and self._method.sampler is None:
+            speech += (1 - block.speech[:, None]) * (self._floor(channel) - speech)
+        search_level = Level() if recognition is None else recognition.level
+        evidence = Memory(found.level, search_level, channel)
+        return Analysis(level, frames, speech, labels, recognition, inference, evidence)
+
+    def denoise(self, log_mel: Floats, analysis: Analysis) -> Floats:
+        """The (T, D) output for the frames that were analysed."""
+        options, change = self.settings.suppression, analysis.speech - analysis.frames
+        if (correction := self.models.correction) is not None:
+            inputs = self.correction_input(analysis, correction.features)
+            change += correction(inputs, self.settings.features)
+        limit = math.inf if options.max_attenuation is None else options.max_attenuation
+        return log_mel + change.clip(
+            -limit * math.log(10) / 10, math.inf if options.allow_gain else 0.0
+        )
+
+    def correction_input(self, analysis: Analysis, target: FeatureOptions) -> Floats:
+        assert analysis.labels is not None
+        values = analysis.frames, analysis.speech, analysis.noise, analysis.labels
+        return correction_input(*values, self.settings.features, target)
+
+    def by_products(self, analysis: Analysis) -> list[Floats]:
+        """The (T, D) noise, the (T, D) variance of the speech, and the (T,) chance of speech.
+
+        If labels were used, their (T, labels) presence and confidence follow.
+        """
+        frames, inference, options = analysis.frames, analysis.inference, self._engine.options
+        noise = noise_estimate(frames, *inference, float(options.noise_residual)).mean
+        variance = speech_variance(frames, *inference, float(options.speech_residual))
+        voiced = inference.posteriors.speech @ self._engine.fine.model.voiced
+        products = [noise + np.float32(analysis.level), variance, voiced.clip(0, 1)]
+        if analysis.labels is not None:
+            found = analysis.recognition
+            present = analysis.labels > 0 if found is None else found.hypotheses[0].present
+            products += [present.astype(np.float32), analysis.labels]
+        return products
+
+    def _sources(
+        self, found: Survey, level: float, frames: int, labels: Floats | None
+    ) -> list[Sources]:
+        sizes = background_sizes(self.settings.suppression.method, self.settings.noise)
+        backgrounds = [found.background(size, level) for size in sizes]
+        if labels is None:
+            return [Sources.unlabelled(background, frames) for background in backgrounds]
+        events, expansion = labels[:, 1:], self.settings.engine.expansion
+        return [Sources.labelled(b, events, self._event_model, expansion) for b in backgrounds]
+
+    def _event_mixture(self, event: int, overlap: int) -> Mixture:
+        assert self.models.labels is not None
+        acoustics = self.models.labels.acoustics
+        mixture = for_overlap(list(acoustics.hmms.values())[1 + event].pooled, overlap)
+        return mixture.mapped(bin_map(acoustics.features, self.settings.features))
+
+    def _floor(self, channel: Channel) -> Floats:
+        """What a frame without the target voice becomes (Jitsuhiro 2008, eq. 4)."""
+        silence = self._engine.silence + channel.offset
+        flat = self.settings.suppression.floor == "flat"
+        return np.full_like(silence, silence.mean()) if flat else silence
+
+
+@kernel
+def _widen(labels: Floats) -> Floats:
+    """Spread each label's confidence to the frames within its reach."""
+    frames, widened = len(labels), labels.copy()
+    for i in range(labels.shape[1]):
+        reach = _EVENT_REACH if i else _SPEECH_REACH
+        for t in range(frames):
+            value = labels[t, i]
+            if value > labels[max(t - 1, 0), i]:
+                for near in range(max(t - reach, 0), t):
+                    widened[near, i] = max(widened[near, i], value)
+            if value > labels[min(t + 1, frames - 1), i]:
+                for near in range(t + 1, min(t + 1 + reach, frames)):
+                    widened[near, i] = max(widened[near, i], value)
+    return widened

@@ -1,0 +1,1 @@
+"""Training of every model, and the noisy data to train and test on."""

@@ -1,0 +1,193 @@
+"""Training the label model from noisy recordings in which labelled sounds overlap."""
+
+import itertools
+import logging
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from kaldi_ns.arrays import Bools, Floats, Ints, float32
+from kaldi_ns.errors import InputError
+from kaldi_ns.features.mel import bin_map
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.labels import ngram
+from kaldi_ns.labels.lexicon import build_lexicon, check_label, entry_name
+from kaldi_ns.labels.model import LabelModel
+from kaldi_ns.labels.stretches import SPEECH, Stretch, to_frames
+from kaldi_ns.models.labels import MAX_LABELS, MAX_OVERLAP, STEP, LabelAcoustics, detector_input
+from kaldi_ns.models.network import Network, stacked
+from kaldi_ns.options import Options, option
+from kaldi_ns.training.excerpts import excerpts
+from kaldi_ns.training.label_hmms import Surveyed, train_hmms
+from kaldi_ns.training.network import new_network, train_network
+from kaldi_ns.training.progress import progress
+from kaldi_ns.training.spool import Spool
+from kaldi_ns.vts.survey import Level, survey
+
+log = logging.getLogger(__name__)
+
+_HMM_FRAMES = 30_000  # Of each label, that are kept in memory for its HMM.
+
+
+@dataclass(frozen=True)
+class LabelTrainingOptions(Options):
+    num_states: int = option(1, "States of each label's HMM", within=(1, 8))
+    num_gaussians: int = option(8, "Gaussians in each state of an event", within=(1, 64))
+    speech_gaussians: int = option(16, "Gaussians in each state of speech", within=(1, 256))
+    max_entries: int = option(194, "Add unseen overlaps up to this many entries", within=(1, 4096))
+    detector_epochs: int = option(10, "Epochs for the detector; 0 for none", within=(0, 1000))
+    seed: int = option(0, "Seed", within=(0, 2**32 - 1))
+
+
+class Recording(NamedTuple):
+    features: FeatureOptions
+    log_mel: Floats
+    labels: Sequence[Stretch]
+
+
+def train_label_model(
+    recordings: Iterable[Recording],
+    names: Iterable[str],
+    features: FeatureOptions,
+    options: LabelTrainingOptions,
+    detector: LabelAcoustics | None = None,
+) -> LabelModel:
+    """Train the labels in `names`, for a search that works in the `features` setting.
+
+    A detector needs hours of sound, so it starts from the hidden layers of `detector` if given.
+    """
+    labels, rng = (
+        _checked([SPEECH, *sorted(set(names) - {SPEECH})]),
+        np.random.default_rng(options.seed),
+    )
+    with Spool(np.float16) as examples:
+        kept, sentences = _read(recordings, labels, features, examples, rng)
+        sizes = [options.speech_gaussians] + [options.num_gaussians] * (len(labels) - 1)
+        hmms = train_hmms(kept, dict(zip(labels, sizes, strict=True)), {}, options.num_states, rng)
+        network = None
+        if options.detector_epochs:
+            network = _untrained_detector(features, labels, detector, rng)
+            network = train_network(network, examples, _cross_entropy, options.detector_epochs, rng)
+    lexicon = build_lexicon(labels, itertools.chain.from_iterable(sentences), options.max_entries)
+    words = [[entry_name(members) for members in sentence] for sentence in sentences]
+    bigram, trigram = (ngram.estimate(words, list(lexicon), order) for order in (2, 3))
+    return LabelModel(LabelAcoustics(features, hmms, network), lexicon, bigram, trigram)
+
+
+def extend_label_model(
+    base: LabelModel,
+    recordings: Iterable[Recording],
+    names: Iterable[str],
+    options: LabelTrainingOptions,
+) -> LabelModel:
+    """Add the labels in `names` that a model lacks. Its own keep their HMMs and detectors."""
+    new, old = sorted(set(names) - set(base.labels)), base.acoustics
+    if not new:
+        raise InputError(f"The base model already has every label: {', '.join(base.labels)}")
+    labels, rng = _checked([*base.labels, *new]), np.random.default_rng(options.seed)
+    with Spool(np.float16) as examples:
+        kept, sentences = _read(recordings, labels, old.features, examples, rng)
+        sizes = dict.fromkeys(new, options.num_gaussians)
+        hmms = train_hmms(kept, sizes, old.hmms, options.num_states, rng)
+        network = None
+        if old.detector is not None:
+            network = _with_new_outputs(old.detector, len(new), examples)
+    seen = itertools.chain(base.lexicon.values(), *sentences)
+    lexicon = build_lexicon(labels, seen, options.max_entries)
+    lexicon = base.lexicon | {w: m for w, m in lexicon.items() if not set(m).isdisjoint(new)}
+    bigram, trigram = (model.with_words(lexicon) for model in (base.bigram, base.trigram))
+    return LabelModel(LabelAcoustics(old.features, hmms, network), lexicon, bigram, trigram)
+
+
+def _checked(labels: list[str]) -> list[str]:
+    if len(labels) > MAX_LABELS:
+        raise InputError(f"{len(labels)} labels are over the limit of {MAX_LABELS}")
+    for label in labels:
+        check_label(label)
+    return labels
+
+
+def _read(
+    recordings: Iterable[Recording],
+    labels: list[str],
+    features: FeatureOptions,
+    examples: Spool,
+    rng: np.random.Generator,
+) -> tuple[list[Surveyed], list[list[tuple[str, ...]]]]:
+    """Spool the detector's examples. Return enough frames for the HMMs, and the label sequences."""
+    kept, sentences, wanted = [], [], np.full(len(labels), _HMM_FRAMES)
+    for recording in progress(recordings, "Reading"):
+        to_model = bin_map(recording.features, features)
+        frames, shift = to_model.convert(recording.log_mel), recording.features.frame_shift / 1000
+        present = float32(to_frames(recording.labels, labels, len(frames), shift) > 0)
+        earlier = Level()
+        for rows in excerpts(len(frames), rng):
+            # The detector meets the level and background of a first search, and of a second.
+            found = survey(frames[rows], present[rows] if rng.random() < 0.2 else None)
+            earlier = found.level.joined(earlier)
+            level = earlier.value + rng.normal(0, 0.3)
+            inputs = detector_input(frames[rows] - level, found.background(1, level).means[0])
+            steps = stacked(present[rows], STEP).reshape(-1, STEP, len(labels)).mean(1)
+            examples.append(np.hstack([stacked(inputs, STEP), steps]))
+            sentences.append(_sentence(steps > 0.5, labels))
+        # Levels are relative to the speech, and the HMMs need every bin to be real.
+        if present[:, 0].any() and to_model.covered.all() and (wanted[present.any(0)] > 0).any():
+            found = survey(frames, present)
+            level = found.level.value
+            lanes = {label: present[:, i] > 0 for i, label in enumerate(labels)}
+            kept.append(Surveyed(frames - level, found.background(1, level), lanes))
+            wanted -= present.sum(0).astype(int)
+    return kept, sentences
+
+
+def _sentence(present: Bools, labels: list[str]) -> list[tuple[str, ...]]:
+    changes = np.flatnonzero(np.r_[True, (present[1:] != present[:-1]).any(1)])
+    overlaps = (tuple(itertools.compress(labels, present[t]))[:MAX_OVERLAP] for t in changes)
+    return [members for members, _ in itertools.groupby(overlaps)]
+
+
+def _untrained_detector(
+    features: FeatureOptions,
+    labels: list[str],
+    start: LabelAcoustics | None,
+    rng: np.random.Generator,
+) -> Network:
+    if start is None or start.detector is None:
+        network = new_network(2 * features.bins, len(labels), STEP, 96, (1, 2, 4, 8, 16, 2), rng)
+        return replace(network, exit_bias=network.exit_bias - 2)
+    known, network = {label: i for i, label in enumerate(start.hmms)}, start.detector
+    columns, keeps = np.array([(known.get(label, 0), label in known) for label in labels]).T
+    exit_bias = np.where(keeps, network.exit_bias[columns], -2)
+    return replace(
+        network, exit=float32(network.exit[:, columns] * keeps), exit_bias=float32(exit_bias)
+    )
+
+
+def _cross_entropy(log_odds: Floats, targets: Floats, _: Ints) -> tuple[float, Floats]:
+    losses = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds))) - targets * log_odds
+    return float(losses.sum()), expit(log_odds.clip(-20, 20)) - targets
+
+
+def _with_new_outputs(detector: Network, count: int, examples: Spool) -> Network:
+    """Fit `count` more outputs on the frozen hidden layers, by Newton's method with a ridge."""
+    inputs, hidden, targets = len(detector.entry), [], []
+    for rows in itertools.islice(examples, 2000):
+        trace: list[Floats] = []
+        detector.forward(float32(rows[:, :inputs]), np.array([0, len(rows)]), trace)
+        hidden.append(np.c_[trace[-1], np.ones(len(rows))])
+        targets.append(rows[:, -count:])
+    design = np.concatenate(hidden)
+    weights = np.zeros((count, design.shape[1]))
+    for row, target in zip(weights, np.concatenate(targets).T, strict=True):
+        for _ in range(12):
+            chance = expit(design @ row)
+            curvature = design.T * (chance * (1 - chance)) @ design + np.eye(len(row))
+            row -= np.linalg.solve(curvature, design.T @ (chance - target) + row)
+    return replace(
+        detector,
+        exit=float32(np.c_[detector.exit, weights[:, :-1].T]),
+        exit_bias=float32(np.r_[detector.exit_bias, weights[:, -1]]),
+    )

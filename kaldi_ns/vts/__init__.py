@@ -1,0 +1,1 @@
+"""The vector Taylor series engine: composition, posteriors and estimates."""

@@ -1,0 +1,56 @@
+"""Which noise Gaussians may explain which frames, and matrix products over just those pairs."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from kaldi_ns.arrays import Floats, Ints
+from kaldi_ns.fastmath import f32
+from kaldi_ns.jit import kernel
+
+
+class Pairs(NamedTuple):
+    """P pairs of a frame and a noise Gaussian, sorted by Gaussian."""
+
+    starts: Ints  # (L + 1,) where each Gaussian's pairs start
+    frame: Ints  # (P,)
+    log_prior: Floats  # (P,)
+    design: Floats  # (P, 2 D + 1): the frame's x, x squared, and 1
+
+
+def pair_up(frames: Floats, prior: Floats) -> Pairs:
+    """Pair (T, D) frames with the Gaussians that a (T, L) prior does not rule out by a zero."""
+    return Pairs(*_pair_up(frames, prior))
+
+
+@kernel
+def _pair_up(frames: Floats, prior: Floats) -> tuple[Ints, Ints, Floats, Floats]:
+    bins, size = frames.shape[1], np.count_nonzero(prior)
+    starts, frame = np.zeros(prior.shape[1] + 1, np.int64), np.empty(size, np.int64)
+    log_prior, design = np.empty(size, np.float32), np.empty((size, 2 * bins + 1), np.float32)
+    p = 0
+    for n in range(prior.shape[1]):
+        for t in range(len(frames)):
+            if prior[t, n] != 0:
+                frame[p], log_prior[p], design[p, 2 * bins] = t, np.log(prior[t, n]), f32(1)
+                for d in range(bins):
+                    design[p, d] = frames[t, d]
+                    design[p, bins + d] = frames[t, d] * frames[t, d]
+                p += 1
+        starts[n + 1] = p
+    return starts, frame, log_prior, design
+
+
+@kernel
+def expectation(posterior: Floats, starts: Ints, frame: Ints, table: Floats, frames: int) -> Floats:
+    """(T, C) posterior means of the C values in an (L, C, K) table, from (P, K) posteriors."""
+    result = np.zeros((frames, table.shape[1]), np.float32)
+    for n in range(len(table)):
+        first, last = starts[n], starts[n + 1]
+        if last > first:
+            partial = np.dot(posterior[first:last], table[n].T)
+            for p in range(last - first):
+                row = result[frame[first + p]]
+                for c in range(len(row)):
+                    row[c] += partial[p, c]
+    return result
