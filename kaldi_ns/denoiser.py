@@ -17,7 +17,6 @@ from kaldi_ns import blocks
 from kaldi_ns.arrays import Floats, float32, generator
 from kaldi_ns.errors import InputError
 from kaldi_ns.features import checks
-from kaldi_ns.features.bandwidth import likely_options
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
@@ -58,8 +57,7 @@ class Denoiser:
         paths = [config] if isinstance(config, str | os.PathLike) else config
         self.settings = Settings.of(**parser.read_configs(paths) | options)
         self._method = METHODS[self.settings.suppression.method]
-        files, corrects = self.settings.models, self.settings.suppression.method == "auto"
-        corrects &= self.settings.suppression.correction
+        files, corrects = self.settings.models, self.settings.suppression.corrects
         self.models = Models(
             model_files.read_speech_model(files.speech_model),
             model_files.read_label_model(files.label_model)
@@ -124,7 +122,7 @@ class Denoiser:
         suppressor = self._suppressor(options, self._known(speaker), True)
         memory, confidences = suppressor.no_memory, []
         best: list[tuple[float, Any]] = [(0.0, None)]  # Scores, and linked lists of blocks.
-        for window in blocks.windows(len(log_mel)):
+        for window in blocks.windows(log_mel):
             seen = log_mel[window.seen]
             found = suppressor.search.recognise(seen, memory.search_level, count)
             memory = memory.after(
@@ -185,21 +183,17 @@ class Denoiser:
 
     def read(self, features: ArrayLike) -> tuple[Floats, FeatureOptions, Floats]:
         """Check features. Return them as float32, the options that made them, and their log-Mel."""
-        matrix = float32(features)
+        matrix = np.asarray(features)
         if matrix.ndim != 2:
             raise InputError(f"Expected (frames, columns) features, not the shape {matrix.shape}")
         checks.check_values(matrix, self.settings.features)
+        matrix = float32(matrix)
         # One look at a kind of features is enough, except at an utterance that looks normalised.
         unseen = self._checked[matrix.shape[1]] < checks.SAMPLE_FRAMES
         if not self._trusts and (unseen or checks.is_centred(matrix)):
             self.check([matrix])
         options = self._options(matrix.shape[1])
-        log_mel = layout_of(options).log_mel(matrix)
-        if not self._trusts and checks.leaves_open(self.settings.features):
-            options = likely_options(log_mel, options)
-            if options.sample_frequency:
-                log_mel = layout_of(options).log_mel(matrix)
-        return matrix, options, log_mel
+        return matrix, options, layout_of(options).log_mel(matrix)
 
     def trusting(self) -> "Denoiser":
         """A copy that skips the checks, for features that are known to follow the options."""
@@ -269,7 +263,7 @@ class Denoiser:
             speech = suppressor.denoise(seen, analysis)
             return [speech, *suppressor.by_products(analysis)] if detailed else [speech]
 
-        return blocks.stitched(len(log_mel), process)
+        return blocks.stitched(log_mel, process)
 
     def _stretches(self, present: Any, confidence: Floats) -> list[Stretch]:
         return from_frames(

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kaldi_ns.jit import helper
+from kaldi_ns.jit import inner
 
 # Kernels wrap constants in this, because a Python float would turn a loop to double precision.
 f32: Any = np.float32
@@ -19,7 +19,7 @@ _MANTISSA_BITS = 23
 _BITS_OF_SQRT_HALF = 0x3F3504F3
 
 
-@helper
+@inner
 def exp(x: Any) -> Any:
     """exp(x), with x held within ±60: far from overflow, and from slow denormal products."""
     x = min(max(x, f32(-60)), f32(60))
@@ -30,7 +30,7 @@ def exp(x: Any) -> Any:
     return series * _i32((_i32(octaves) + 127) << _MANTISSA_BITS).view(np.float32)
 
 
-@helper
+@inner
 def log(x: Any) -> Any:
     """log(x) for positive, normal x, by the series of 2 artanh((m - 1) / (m + 1))."""
     bits = f32(x).view(np.int32)

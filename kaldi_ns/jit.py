@@ -1,4 +1,8 @@
-"""Compiling loops with Numba: once for all jobs, and cached wherever the user may write."""
+"""Compiling loops with Numba: once for all jobs, and cached wherever the user may write.
+
+Keep a running sum out of any loop that also stores to an array. Such a loop runs as vector code
+only if its arrays lie far enough apart in memory, so its rounding would change from run to run.
+"""
 
 import contextlib
 import fcntl
@@ -14,12 +18,20 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Every fast-math licence except those about NaN and infinity: a log-probability may be -inf.
 _FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-_SETTINGS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy"}
+# A helper that is not inlined is optimised apart in the run that compiles it, and together with its
+# caller in the cache. The two round differently, so the first run would not match later ones.
+_SETTINGS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "forceinline": True}
 
 
 def helper(function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of them."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_SETTINGS)(function))
+
+
+def inner(function: Function) -> Function:
+    """A helper for inner loops. It cannot allocate, and so need not count references to arrays."""
+    settings = {"no_cpython_wrapper": True, "_nrt": False, **_SETTINGS}
+    return cast(Function, numba.njit(**settings)(function))
 
 
 def kernel(function: Function) -> Function:

@@ -1,6 +1,6 @@
 """Every option of the denoiser, gathered from the parts that declare them."""
 
-import dataclasses
+import typing
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,11 +13,19 @@ from kaldi_ns.vts.engine import EngineOptions
 
 AUDIO_ATTENUATION = 20
 
+# The correction makes up for a rougher estimate, so with it these are the defaults.
+UNDER_CORRECTION = {
+    "iterations": 2,
+    "coarse_gaussians": 16,
+    "fine_gaussians": 64,
+    "noise_beam": 0.0,
+}
+
 
 @dataclass(frozen=True)
 class SuppressionOptions(Options):
     method: str = option("auto", "How to estimate the noise", choices=tuple(METHODS))
-    correction: bool = option(True, "auto: apply the learned correction")
+    correction: bool = option(True, "auto: apply the learned correction, to a quicker estimate")
     max_attenuation: float | None = option(
         None,
         f"Most that a bin may be lowered, dB; no limit for features, {AUDIO_ATTENUATION} for audio",
@@ -31,6 +39,10 @@ class SuppressionOptions(Options):
     )
     seed: int = option(0, "Seed; each utterance's random numbers depend on it and on the key")
 
+    @property
+    def corrects(self) -> bool:
+        return self.method == "auto" and self.correction
+
 
 @dataclass(frozen=True)
 class ModelOptions(Options):
@@ -41,24 +53,22 @@ class ModelOptions(Options):
 
 @dataclass(frozen=True)
 class Settings:
-    suppression: SuppressionOptions = SuppressionOptions()
-    models: ModelOptions = ModelOptions()
-    features: FeatureOptions = FeatureOptions()  # noqa: RUF009
-    extractor: ExtractorOptions = ExtractorOptions()  # noqa: RUF009
-    engine: EngineOptions = EngineOptions()  # noqa: RUF009
-    noise: NoiseOptions = NoiseOptions()  # noqa: RUF009
-    search: SearchOptions = SearchOptions()  # noqa: RUF009
+    suppression: SuppressionOptions
+    models: ModelOptions
+    features: FeatureOptions
+    extractor: ExtractorOptions
+    engine: EngineOptions
+    noise: NoiseOptions
+    search: SearchOptions
 
     @classmethod
     def groups(cls) -> list[type[Options]]:
-        return [type(getattr(cls, field.name)) for field in dataclasses.fields(cls)]
+        return list(typing.get_type_hints(cls).values())
 
     @classmethod
     def of(cls, **values: Any) -> "Settings":
         """Settings from the options of any group, by name. Other names are ignored."""
+        if SuppressionOptions.among(values).corrects:
+            values = UNDER_CORRECTION | values
         groups: list[Any] = [group.among(values) for group in cls.groups()]
         return cls(*groups)
-
-    def changed(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        return {k: v for group in vars(self).values() for k, v in group.changed().items()}

@@ -27,7 +27,7 @@ from kaldi_ns.vts.estimates import noise_estimate, speech_estimate, speech_varia
 from kaldi_ns.vts.survey import Level, Survey, survey
 
 _MEMORY = 1000  # Frames over which what earlier blocks showed fades by a factor of e.
-_DEPTH = 3.0  # Input further under the model's silence than this is analysed as if it were not.
+_DEPTH = 3.0  # Input further than this under the model's silence passes through untouched.
 _SPEECH_REACH = 15  # Frames around labelled speech that may still hold its weak sounds.
 _EVENT_REACH = 2  # Frames whose windows overlap a labelled event.
 
@@ -96,6 +96,7 @@ class Suppressor:
         self.models, self.settings = models, settings
         self._method = METHODS[settings.suppression.method]
         self._engine = Engine(models.speech.mapped(settings.features), settings.engine)
+        self._lowest = self._engine.silence - np.float32(_DEPTH)
         self._event_model = functools.cache(self._event_mixture)
         self.no_memory = Memory(Level(), Level(), self._engine.no_channel)
 
@@ -117,7 +118,7 @@ class Suppressor:
         level = found.level.joined(memory.level).value
 
         engine = self._engine
-        frames = np.maximum(log_mel - np.float32(level), engine.silence - np.float32(_DEPTH))
+        frames = np.maximum(log_mel - np.float32(level), self._lowest)
         block = Block(frames, None if widened is None else widened[:, 0], memory.channel)
         sources = self._sources(found, level, len(frames), widened)
         noise, channel = estimate_noise(
@@ -138,9 +139,9 @@ class Suppressor:
             inputs = self.correction_input(analysis, correction.features)
             change += correction(inputs, self.settings.features)
         limit = math.inf if options.max_attenuation is None else options.max_attenuation
-        return log_mel + change.clip(
-            -limit * math.log(10) / 10, math.inf if options.allow_gain else 0.0
-        )
+        least = np.maximum(self._lowest - analysis.frames, -limit * math.log(10) / 10)
+        np.maximum(change, least, out=change)
+        return float32(log_mel + (change if options.allow_gain else np.minimum(change, 0)))
 
     def correction_input(self, analysis: Analysis, target: FeatureOptions) -> Floats:
         assert analysis.labels is not None

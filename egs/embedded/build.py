@@ -27,28 +27,23 @@ def speech_model(scenes):
 
 
 def label_model(scenes, count):
-    recordings = (
-        Recording(options, scenes.log_mel(scene.speech + scene.noise, options), scene.labels)
-        for options, scene in scenes.take(count, event_share=0.75, speechless_share=0.1)
-    )
+    taken = scenes.take(count, event_share=0.8, speechless_share=0.1, with_clean=False)
+    recordings = (Recording(options, noisy, labels) for options, noisy, _, labels in taken)
     return train_label_model(
-        recordings, scenes.labels, FEATURES, LabelTrainingOptions(detector_epochs=6)
+        recordings, scenes.labels, FEATURES, LabelTrainingOptions(detector_epochs=12)
     )
 
 
 def correction(scenes, count, models):
     @functools.cache
     def suppressor_for(features):
-        return Suppressor(models, Settings(features=features))
+        return Suppressor(models, Settings.of(**vars(features)))
 
-    pairs = (
-        Pair(
-            options,
-            *(scenes.log_mel(x, options) for x in (scene.speech + scene.noise, scene.speech)),
-        )
-        for options, scene in scenes.take(count, event_share=0.35, speechless_share=0)
+    taken = scenes.take(count, event_share=0.35, speechless_share=0, with_clean=True)
+    pairs = (Pair(options, noisy, clean) for options, noisy, clean, _ in taken)
+    return train_correction(
+        pairs, suppressor_for, None, CorrectionTrainingOptions(epochs=10), scenes.rng
     )
-    return train_correction(pairs, suppressor_for, None, CorrectionTrainingOptions(), scenes.rng)
 
 
 def install(directory):

@@ -1,5 +1,7 @@
 """An endless supply of varied, labelled noisy speech, in many feature settings."""
 
+import dataclasses
+
 import numpy as np
 import soxr
 from material import RATE, Material
@@ -12,17 +14,19 @@ from kaldi_ns.training import sounds
 from kaldi_ns.training.mixing import Mixer, MixingOptions, Scene
 
 SETTINGS = {
-    FeatureOptions(): 0.66,
+    FeatureOptions(): 0.64,
     FeatureOptions(num_mel_bins=40, low_freq=40, high_freq=-400): 0.06,
     FeatureOptions(num_mel_bins=80): 0.04,
     FeatureOptions(num_mel_bins=15, window_type="hamming"): 0.02,
-    FeatureOptions(sample_frequency=8000): 0.07,
+    FeatureOptions(sample_frequency=8000): 0.09,
     FeatureOptions(feature_type="mfcc"): 0.04,
     FeatureOptions(feature_type="mfcc", use_energy=False): 0.03,
     FeatureOptions(feature_type="mfcc", num_mel_bins=30, num_ceps=30, high_freq=7600): 0.03,
     FeatureOptions(feature_type="mfcc", sample_frequency=8000, use_energy=False): 0.02,
     FeatureOptions(feature_type="mfcc", sample_frequency=8000, num_ceps=23, high_freq=3700): 0.03,
 }
+# Nothing tells 8 kHz features from others reliably, so the networks also meet some unannounced.
+_UNANNOUNCED = 0.5
 _RENEWAL = 400  # Scenes that share one set of varied noises.
 
 
@@ -32,18 +36,28 @@ class Scenes:
         self.labels = [SPEECH, "talker", "beep", OTHER, *material.events]
         self._plain = Mixer(MixingOptions(), RATE, self.rng)
 
-    def take(self, count, event_share, speechless_share):
-        """Yield scenes, each with the feature options to see it through."""
+    def take(self, count, event_share, speechless_share, with_clean):
+        """Yield feature options, noisy and clean log-Mel frames, and labels."""
         rng = self.rng
         for index in range(count):
             if index % _RENEWAL == 0:
                 backgrounds, events = self._backgrounds(), self._events()
-            scene = self._scene(backgrounds, events if rng.random() < event_share else {})
+            # A talker is the hardest event to tell from the target, so it comes more often.
+            chosen = events
+            if rng.random() < 0.35:
+                chosen = {
+                    kind: events[kind] for kind in ("talker", *rng.choice(list(events), 2).tolist())
+                }
+            scene = self._scene(backgrounds, chosen if rng.random() < event_share else {})
             if rng.random() < speechless_share:
                 labels = [s for s in scene.labels if s.label != SPEECH]
                 scene = Scene(np.zeros_like(scene.speech), scene.noise, labels)
             options = list(SETTINGS)[rng.choice(len(SETTINGS), p=list(SETTINGS.values()))]
-            yield options, scene
+            noisy = self.log_mel(scene.speech + scene.noise, options)
+            clean = self.log_mel(scene.speech, options) if with_clean else None
+            if options.high_freq == 0 and rng.random() < _UNANNOUNCED:
+                options = dataclasses.replace(options, sample_frequency=RATE)
+            yield options, noisy, clean, scene.labels
 
     def log_mel(self, samples, options):
         if options.rate != RATE:
@@ -68,10 +82,8 @@ class Scenes:
             max_padding=float(padding),
         )
         mixer = Mixer(options, RATE, rng)
-        snr = (
-            rng.uniform(8, 32) if rng.random() < (0.7 if events else 0.15) else rng.uniform(-5, 18)
-        )
-        quiet = {} if rng.random() < 0.08 else backgrounds
+        snr = rng.uniform(8, 36) if rng.random() < (0.7 if events else 0.2) else rng.uniform(-5, 18)
+        quiet = {} if rng.random() < 0.1 else backgrounds
         scene = mixer.scene(speech, snr, quiet, events)
         labels = [s for s in scene.labels if s.label != SPEECH]
         labels += [Stretch(s.start + scene.padding, s.end + scene.padding, SPEECH) for s in turns]
@@ -80,7 +92,7 @@ class Scenes:
     def _speech(self):
         """One voice, or two in conversation; sometimes from the first frame to the last."""
         rng, parts, turns, at = self.rng, [], [], 0
-        for gain_db in rng.permutation([0, rng.uniform(-12, 0)]) if rng.random() < 0.15 else [0]:
+        for gain_db in rng.permutation([0, rng.uniform(-11, 0)]) if rng.random() < 0.12 else [0]:
             clip = self._voice(6.0)
             start, stop = self._plain.extent(clip)
             if rng.random() < 0.15 and stop - start > RATE // 3:

@@ -16,6 +16,7 @@ from kaldi_ns.cli.utterances import denoiser_from, protect_inputs
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.model_files import write_speech_model
 from kaldi_ns.io.text_tables import read_words
+from kaldi_ns.models.speech import MAX_GAUSSIANS
 from kaldi_ns.options import Options, option
 from kaldi_ns.settings import Settings
 from kaldi_ns.training.adaptation import adapt
@@ -35,7 +36,7 @@ ARGUMENTS = 2, 2
 def run(values: Values, rspecifier: str, path: str) -> int:
     protect_inputs(values, [rspecifier], [path])
     relevance = AdaptationOptions.among(values).relevance
-    denoiser = denoiser_from(values, correction=False)
+    denoiser = denoiser_from(values, correction=False, fine_gaussians=MAX_GAUSSIANS)
     if not (table := denoiser.settings.extractor.utt2spk):
         raise InputError("Give the speakers with --utt2spk")
     speakers = read_words(table)

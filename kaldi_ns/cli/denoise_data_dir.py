@@ -23,7 +23,7 @@ from kaldi_ns.datadir.jobs import KALDI_NS, Job, absolute_paths, plan, run_local
 from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.datadir.target import LOGS, Target, claimed
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.config import spell
+from kaldi_ns.io.config import OptionParser, spell
 from kaldi_ns.io.specifiers import entry_files, is_command
 from kaldi_ns.io.tables import Writer, read_matrices
 from kaldi_ns.io.text_tables import format_rows, parse_rows, read_table
@@ -52,7 +52,11 @@ SHELL_STYLE = True
 def run(values: Values, source_name: str, target_name: str) -> int:
     step, source = StepOptions.among(values), DataDir.read(source_name)
     denoising = absolute_paths(
-        {k: v for g in DENOISING_OPTIONS for k, v in g.among(values).changed().items()}
+        {
+            name: values[name]
+            for name in OptionParser(DENOISING_OPTIONS).fields
+            if values.get(name) is not None
+        }
     )
     config = _checked_config(source, step, denoising)
     options = denoising | (config.values if config else {}) | {"compress": step.compress}

@@ -29,7 +29,7 @@ def find_config(
     configs, complaints = [], []
     for kind, path in paths.items():
         # A config means Kaldi's defaults for all that it leaves out.
-        values = {"sample_frequency": 16000.0, **parser.read_configs([path]), "feature_type": kind}
+        values = {"num_mel_bins": 23, **parser.read_configs([path]), "feature_type": kind}
         options = FeatureOptions.among(values)
         try:
             check_width(options, columns or options.columns)

@@ -24,15 +24,10 @@ _RAW = "Denoise the features as the extractor wrote them"
 _CONFIG = "Pass the config file that made them with --config"
 
 
-def leaves_open(options: FeatureOptions) -> bool:
-    """Whether the options say so little that the features' own width and rate may be believed."""
-    return options.changed().keys() <= {"feature_type", "num_mel_bins", "use_energy"}
-
-
 def options_for_width(options: FeatureOptions, columns: int) -> FeatureOptions:
-    """The options, with the number of bins taken from the width if it was left open."""
+    """The options, with the number of bins taken from the width if they do not state it."""
     bins = columns - options.has_energy
-    if options.is_mfcc or options.num_mel_bins or not leaves_open(options):
+    if options.is_mfcc or options.num_mel_bins:
         return options
     return replace(options, num_mel_bins=bins) if 10 <= bins <= MAX_BINS else options
 
@@ -159,11 +154,11 @@ def _check_only_bins(frames: Floats, options: FeatureOptions) -> None:
     if options.has_energy or bins == 10:
         return
     layout = layout_of(replace(options, num_mel_bins=bins - 1))
-    for energy, rest in ((frames[:, :1], frames[:, 1:]), (frames[:, -1:], frames[:, :-1])):
-        # An energy follows the sum of the bins from frame to frame, more closely than a bin can.
-        total = layout.log_energy(rest)[:, None]
-        follows = _correlations(np.diff(energy, axis=0), np.diff(total, axis=0))[0]
-        if follows > 0.6 and abs(np.median(energy - total)) < 1.2:
+    for end, rest in ((0, frames[:, 1:]), (-1, frames[:, :-1])):
+        # An energy equals the sum of the bins, and follows it far more closely than its neighbour.
+        gaps = frames[:, end] - layout.log_energy(rest), frames[:, end] - rest[:, end]
+        from_sum, from_neighbour = (np.median(np.abs(np.diff(gap))) for gap in gaps)
+        if -0.1 < np.median(gaps[0]) < 0.4 and from_sum < 0.6 * from_neighbour:
             raise InputError(f"The features seem to have a column of energy. {_CONFIG}")
 
 

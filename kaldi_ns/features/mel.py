@@ -10,6 +10,8 @@ from kaldi_ns.arrays import Bools, Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import FeatureOptions
 
+_FINER = 8
+
 
 def mel(hertz: Floats | float) -> Floats:
     return np.asarray(1127 * np.log1p(np.asarray(hertz) / 700))
@@ -43,7 +45,6 @@ class MelBins:
 def mel_bins(options: FeatureOptions) -> MelBins:
     frame, bins = knf.FrameExtractionOptions(), knf.MelBanksOptions()
     frame.samp_freq, frame.frame_length_ms = options.rate, options.frame_length
-    frame.round_to_power_of_two = options.round_to_power_of_two
     frame.window_type, frame.blackman_coeff = options.window_type, options.blackman_coeff
     bins.num_bins, bins.low_freq, bins.high_freq = options.bins, options.low_freq, options.high_freq
     bins.vtln_low, bins.vtln_high = options.vtln_low, options.vtln_high
@@ -53,9 +54,14 @@ def mel_bins(options: FeatureOptions) -> MelBins:
     if size % 2:
         raise InputError(f"A frame of {size} samples is odd: use --round-to-power-of-two=true")
     window = float32(knf.FeatureWindowFunction(frame).window)
-    banks = float32(knf.MelBanks(bins, frame, options.vtln_warp).get_matrix())
-
-    # Kaldi allows a bin too narrow to hold any FFT bin. Its log power is always the floor.
+    # Kaldi refuses a bin so narrow that it holds no FFT bin, but torchaudio and Lhotse make them.
+    # So draw the triangles on a finer grid, and take ours from it.
+    frame.round_to_power_of_two = False
+    frame.frame_length_ms = (_FINER * size + 0.5) / options.rate * 1000
+    try:
+        banks = float32(knf.MelBanks(bins, frame, options.vtln_warp).get_matrix()[:, ::_FINER])
+    except (ValueError, RuntimeError) as error:
+        raise InputError(f"These options give no Mel bins: {error}") from None
     areas = np.maximum(banks.sum(1), 1e-3)
     alpha = options.preemphasis_coefficient
     emphasis = 1 + alpha**2 - 2 * alpha * np.cos(2 * np.pi * np.arange(banks.shape[1]) / size)
@@ -93,11 +99,11 @@ class BinMap:
         return values if self.is_identity else values @ self.weights
 
     def convert(self, log_mel: Floats) -> Floats:
-        """Map (..., source bins) log powers, up to a constant. Wider bins add up power."""
+        """Map (..., source bins) log powers, up to a constant. Much wider bins add up power."""
         if self.is_identity:
             return log_mel
         density = log_mel - self.source.white
-        if self.target.spacing < self.source.spacing:
+        if self.target.spacing < 1.5 * self.source.spacing:
             return density @ self.weights + self.target.white
         top = density.max(-1, keepdims=True)
         power = np.exp(np.maximum(density - top, -60)) @ self.weights
@@ -116,7 +122,9 @@ def bin_map(source_options: FeatureOptions, target_options: FeatureOptions) -> B
 
     # Find the piecewise-linear spectrum that gives the source's bins, and take the target's.
     weights = np.maximum(np.linalg.solve(averages(source).T, averages(target).T), 0)
-    weights[weights < 1e-4] = 0
+    reach = max(source.spacing, target.spacing)
+    ends = target.centres.clip(source.centres[0], source.centres[-1])
+    weights[(weights < 1e-4) | (np.abs(source.centres[:, None] - ends) > reach)] = 0
     covered = (target.centres > source.edges[0]) & (target.centres < source.edges[-1])
     same = np.array_equal(source.edges, target.edges) and np.array_equal(source.white, target.white)
     return BinMap(source, target, float32(weights / weights.sum(0)), covered, same)

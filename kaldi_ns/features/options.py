@@ -14,9 +14,7 @@ class FeatureOptions(Options):
     """How features are made. Names and defaults are Kaldi's."""
 
     feature_type: str = option("fbank", "Kind of features", choices=("fbank", "mfcc"))
-    sample_frequency: float | None = option(
-        None, "Sample rate in Hz; 16000 unless the features show 8000", within=(4000, 96000)
-    )
+    sample_frequency: float = option(16000.0, "Sample rate in Hz", within=(4000, 96000))
     num_mel_bins: int | None = option(
         None, "Mel bins; 23, or as many as the filter banks have", within=(10, MAX_BINS)
     )
@@ -66,7 +64,7 @@ class FeatureOptions(Options):
 
     @property
     def rate(self) -> float:
-        return self.sample_frequency or 16000.0
+        return self.sample_frequency
 
     @property
     def bins(self) -> int:

@@ -8,6 +8,7 @@ import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -29,6 +30,8 @@ FORMAT_VERSION = 1
 MAX_BYTES = 1 << 30
 ACOUSTICS = "acoustics.npz"
 LABEL_FILES = {ACOUSTICS, "labels.txt", "lexicon.txt", "bigram.arpa", "trigram.arpa"}
+
+_DAMAGE = KeyError, TypeError, ValueError, EOFError, OSError, RuntimeError, BadZipFile, zlib.error
 
 DATA = Path(__file__).resolve().parent.parent / "data"
 
@@ -193,7 +196,7 @@ def _opened(path: PathLike, kind: str | None) -> Iterator[_Stored]:
             yield _Stored(archive, header)
         except InputError:
             raise
-        except (KeyError, TypeError, ValueError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+        except _DAMAGE as error:
             raise InputError(f"{path} is not a valid kaldi-ns model: {error}") from None
 
 

@@ -19,7 +19,7 @@ _PHASE, _ROUNDING = 0.05, 0.2
 
 # A DCT of a diagonal covariance spreads its variance evenly over the cepstra. In real sounds the
 # bins move together, so the level and tilt vary far more than the fine detail does.
-_CEPSTRAL_SPREAD = 0.35 + 6 / (1 + np.arange(CEPSTRA)) ** 1.5
+CEPSTRAL_SPREAD = 0.35 + 6 / (1 + np.arange(CEPSTRA)) ** 1.5
 
 
 class OverlapModels:
@@ -47,7 +47,7 @@ class OverlapModels:
             for name in ("means", "variances")
         )
         self._dct = dct_matrix(len(self._bins), min(CEPSTRA, len(self._bins)))
-        spread = _CEPSTRAL_SPREAD[: self._dct.shape[1], None]
+        spread = CEPSTRAL_SPREAD[: self._dct.shape[1], None]
         self._transforms = float32(self._dct.T), float32(self._dct.T**2 * spread)
 
     def log_likelihoods(self, frames: Floats, background: Mixture, wanted: Bools) -> Floats:

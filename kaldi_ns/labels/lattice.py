@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.jit import helper, kernel
+from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.labels.graph import SearchGraph, Trigrams
 
 
@@ -37,7 +37,7 @@ def trigram_pass(
     return [Path(float(scores[i]), paths[i]) for i in np.argsort(-scores, kind="stable")]
 
 
-@helper
+@inner
 def _arc(graph: SearchGraph, source: int, target: int, language: float) -> float:
     """The weight from one state to another, with `language` added if the word changes."""
     word = graph.word[source]

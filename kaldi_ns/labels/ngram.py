@@ -10,6 +10,7 @@ from kaldi_ns.errors import InputError
 
 START, END = "<s>", "</s>"
 _NEVER = -99.0  # ARPA's stand-in for log10(0).
+_MOST_NGRAMS = 1200  # Of each order. Rarer ones add nothing, and every job has to read them.
 
 Words = tuple[str, ...]
 
@@ -53,13 +54,20 @@ def estimate(sentences: Iterable[Sequence[str]], vocabulary: Sequence[str], orde
     total = counts.total() + len(known)
     unigrams: dict[Words, float] = {(w,): math.log10((counts[w] + 1) / total) for w in known}
     model = NGram({(START,): _NEVER} | unigrams, {})
-    for history in sorted(followers, key=len):
-        counts = followers[history]
-        total = counts.total() + len(counts)
-        for word, count in counts.items():
-            lower = 10 ** model.log10(history[1:], word)
-            model.probabilities[*history, word] = math.log10((count + len(counts) * lower) / total)
-        model.backoffs[history] = math.log10(len(counts) / total)
+    for length in range(1, order):
+        histories = {h: c for h, c in followers.items() if len(h) == length}
+        ranked = sorted((n for c in histories.values() for n in c.values()), reverse=True)
+        cutoff = ranked[_MOST_NGRAMS] if len(ranked) > _MOST_NGRAMS else 0
+        for history, counts in histories.items():
+            kept = {word: count for word, count in counts.items() if count > cutoff}
+            if not kept or history not in model.probabilities:
+                continue
+            total = counts.total() + len(counts)
+            spare = total - sum(kept.values())
+            for word, count in kept.items():
+                lower = 10 ** model.log10(history[1:], word)
+                model.probabilities[*history, word] = math.log10((count + spare * lower) / total)
+            model.backoffs[history] = math.log10(spare / total)
     return model
 
 

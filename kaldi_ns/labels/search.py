@@ -26,11 +26,11 @@ class SearchOptions(Options):
     beam: float = option(16.0, "Beam of the bigram pass", within=(0, float("inf")))
     lattice_beam: float = option(4.0, "Beam of the trigram pass", within=(0, float("inf")))
     detector_beam: float = option(
-        4.0, "Score only the overlaps this near the detector's best", within=(0, float("inf"))
+        3.0, "Score only the overlaps this near the detector's best", within=(0, float("inf"))
     )
     detector_scale: float = option(1.0, "Weight of the detector; 0 for GMMs alone", within=(0, 100))
-    acoustic_scale: float = option(0.1, "Weight of the GMMs' log-likelihoods", within=(0, 100))
-    lm_scale: float = option(0.5, "Weight of the n-grams", within=(0, 100))
+    acoustic_scale: float = option(0.2, "Weight of the GMMs' log-likelihoods", within=(0, 100))
+    lm_scale: float = option(0.3, "Weight of the n-grams", within=(0, 100))
     insertion_penalty: float = option(0.0, "Cost of each multi-label", within=(-100, 1000))
     trigram: bool = option(True, "Rescore with the trigram")
     searches: int = option(

@@ -10,10 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.jit import helper, kernel
+from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.noise.options import MAX_CLUSTERS, NoiseOptions
 from kaldi_ns.noise.sources import Sources
 
+UNSEATED = -1
 _RATE_FLOOR = 1e-4  # Constant frames would make the Gamma's rate zero.
 
 
@@ -37,6 +38,7 @@ class Clusters(NamedTuple):
     mean: Floats  # (C, D) of the predictive Student's t
     inverse_width: Floats  # (C, D): xi / (2 r (xi + 1))
     log_norm: Floats  # (C,)
+    scores: Floats  # (C,) scratch space
 
 
 class Partition:
@@ -49,12 +51,17 @@ class Partition:
             sources.means.astype(np.float64), rate, float(options.prior_precision), shape
         )
         self.base = np.arange(2 * bases + MAX_CLUSTERS) % bases
+        self._starts_empty = options.start_empty
         self.assignment: Ints = np.empty(0, np.int64)
 
     def start(self, posterior: Floats) -> None:
-        """Before the first sweep, give each base's frames a cluster."""
+        """Before the first sweep, give each base's frames a cluster, or seat no frame at all.
+
+        Gibbs sampling moves one frame at a time, so it is slow to split a cluster that is too wide.
+        """
         if not len(self.assignment):
-            self.assignment = len(self.prior.mean) + posterior.argmax(1)
+            seats = len(self.prior.mean) + posterior.argmax(1)
+            self.assignment = np.full_like(seats, UNSEATED) if self._starts_empty else seats
 
 
 @helper
@@ -62,17 +69,18 @@ def gather(prior: Prior, base: Ints, assignment: Ints, values: Floats, spread: F
     """Clusters of (T, D) values that are known up to the variances in `spread`."""
     slots, bins = len(base), values.shape[1]
     wide = np.zeros((4, slots, bins))
-    counts, log_norm = np.zeros(slots), np.zeros(slots)
-    clusters = Clusters(prior, base, counts, wide[0], wide[1], wide[2], wide[3], log_norm)
+    counts, log_norm, scores = np.zeros(slots), np.zeros(slots), np.zeros(slots)
+    clusters = Clusters(prior, base, counts, wide[0], wide[1], wide[2], wide[3], log_norm, scores)
     for t in range(len(values)):
-        count(clusters, assignment[t], values, spread, t, 1.0)
+        if assignment[t] != UNSEATED:
+            count(clusters, assignment[t], values, spread, t, 1.0)
     for slot in range(slots):
         if slot < len(prior.mean) or counts[slot] > 0:
             refresh(clusters, slot)
     return clusters
 
 
-@helper
+@inner
 def count(
     clusters: Clusters, slot: int, values: Floats, spread: Floats, t: int, sign: float
 ) -> None:
@@ -84,7 +92,7 @@ def count(
         clusters.squares[slot, d] += sign * (x * x + spread[t, d])
 
 
-@helper
+@inner
 def refresh(clusters: Clusters, slot: int) -> None:
     """Update a cluster's predictive distribution from its statistics (eqs. 22 to 25)."""
     prior, b, bins = clusters.prior, clusters.base[slot], clusters.mean.shape[1]
@@ -98,11 +106,14 @@ def refresh(clusters: Clusters, slot: int) -> None:
         width = precision / (precision + 1) / max(2 * prior.rate[b, d] + scatter, _RATE_FLOOR)
         clusters.mean[slot, d], clusters.inverse_width[slot, d] = mean, width
         product *= width * shape  # Each factor is near one, so 128 of them stay in range.
-    gammas = math.lgamma(shape + 0.5) - math.lgamma(shape) - math.log(math.pi * shape) / 2
+    if shape < 8:
+        gammas = math.lgamma(shape + 0.5) - math.lgamma(shape) - math.log(math.pi * shape) / 2
+    else:  # The same to 1e-7, by Stirling's series.
+        gammas = (1 / (24 * shape * shape) - 1) / (8 * shape) - math.log(math.pi) / 2
     clusters.log_norm[slot] = math.log(min(max(product, 1e-300), 1e300)) / 2 + bins * gammas
 
 
-@helper
+@inner
 def log_predictive(clusters: Clusters, slot: int, values: Floats, spread: Floats, t: int) -> float:
     """Log density of frame t under a cluster (eq. 18). One logarithm serves all the bins."""
     product = 1.0
@@ -113,14 +124,14 @@ def log_predictive(clusters: Clusters, slot: int, values: Floats, spread: Floats
     return float(clusters.log_norm[slot] - (shape + 0.5) * math.log(min(product, 1e300)))
 
 
-@helper
+@inner
 def unseat(clusters: Clusters, slot: int, values: Floats, spread: Floats, t: int) -> None:
     """Take frame t out of its cluster."""
     count(clusters, slot, values, spread, t, -1.0)
     refresh(clusters, slot)
 
 
-@helper
+@inner
 def seat(
     clusters: Clusters, weights: Floats, values: Floats, spread: Floats, t: int, uniform: float
 ) -> int:
@@ -132,19 +143,16 @@ def seat(
     for slot in range(len(weights) - 1, bases - 1, -1):
         if clusters.counts[slot] == 0:
             free = slot
-    best = -np.inf
+    best, scores = -np.inf, clusters.scores
     for slot in range(len(weights)):
+        scores[slot] = -np.inf
         if weights[slot] > 0 and (slot >= bases or free < len(clusters.base)):
-            weights[slot] = math.log(weights[slot]) + log_predictive(
-                clusters, slot, values, spread, t
-            )
-            best = max(best, weights[slot])
-        else:
-            weights[slot] = -np.inf
+            scores[slot] = log_predictive(clusters, slot, values, spread, t)
+            best = max(best, scores[slot])
     total = 0.0
     for slot in range(len(weights)):
-        if weights[slot] > best - 25:
-            total += math.exp(weights[slot] - best)
+        if scores[slot] > best - 40:
+            total += weights[slot] * math.exp(scores[slot] - best)
         weights[slot] = total
     slot = 0
     while slot < len(weights) - 1 and weights[slot] <= uniform * total:

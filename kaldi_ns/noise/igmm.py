@@ -8,7 +8,7 @@ import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints
 from kaldi_ns.jit import kernel
-from kaldi_ns.noise.clusters import Partition, Prior, gather, occupied, seat, unseat
+from kaldi_ns.noise.clusters import UNSEATED, Partition, Prior, gather, occupied, seat, unseat
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.vts.engine import Noise
@@ -67,12 +67,13 @@ def _sweep(
     prior = Prior(prior_mean, prior_rate, precision, shape)
     clusters = gather(prior, base, assignment, values, spread)
     guests = np.zeros(gate.shape[1])
-    for slot in assignment:
-        guests[group[base[slot]]] += 1
-    weights, slots = np.empty(len(base)), assignment.max() + 1
+    for slot in range(len(base)):
+        guests[group[base[slot]]] += clusters.counts[slot]
+    weights, slots = np.empty(len(base)), max(assignment.max() + 1, len(group))
     for t in order:
-        unseat(clusters, assignment[t], values, spread, t)
-        guests[group[base[assignment[t]]]] -= 1
+        if assignment[t] != UNSEATED:
+            unseat(clusters, assignment[t], values, spread, t)
+            guests[group[base[assignment[t]]]] -= 1
         for slot in range(slots):  # eq. 16
             g = group[base[slot]]
             size = (

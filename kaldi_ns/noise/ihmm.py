@@ -7,8 +7,8 @@ kappa)), around weights beta that all states share. Fujimoto 2014 names this as 
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.jit import helper, kernel
-from kaldi_ns.noise.clusters import Partition, Prior, gather, occupied, seat, unseat
+from kaldi_ns.jit import inner, kernel
+from kaldi_ns.noise.clusters import UNSEATED, Partition, Prior, gather, occupied, seat, unseat
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.vts.engine import Noise
@@ -32,9 +32,12 @@ class InfiniteHmm:
         partition, sources, rng = self.partition, self._sources, self._rng
         partition.start(posterior)
         states = partition.assignment
-        unused = self._draw_shared_weights()
-        counts = np.zeros((len(partition.base),) * 2)
-        np.add.at(counts, (states[:-1], states[1:]), 1)
+        unused, counts = 1.0, np.zeros((len(partition.base),) * 2)
+        if states[0] == UNSEATED:
+            self._shared[:] = 0
+        else:
+            unused = self._draw_shared_weights()
+            np.add.at(counts, (states[:-1], states[1:]), 1)
         gate = sources.gate[:, sources.group]
         used, means, variances = _sweep(
             *partition.prior,
@@ -98,14 +101,19 @@ def _sweep(
 ) -> tuple[Ints, Floats, Floats]:
     """Draw each frame's state given its neighbours', keeping the counts of `moves` true."""
     clusters = gather(Prior(prior_mean, prior_rate, precision, shape), base, states, values, spread)
-    weights, slots, last = np.empty(len(base)), states.max() + 1, len(states) - 1
+    weights, slots, last = (
+        np.empty(len(base)),
+        max(states.max() + 1, len(base_weights)),
+        len(states) - 1,
+    )
     for t in range(len(states)):
         old = states[t]
         before, after = states[t - 1] if t > 0 else -1, states[t + 1] if t < last else -1
-        unseat(clusters, old, values, spread, t)
-        _count_moves(moves, before, old, after, -1.0)
-        if clusters.counts[old] == 0:
-            unused, shared[old] = unused + shared[old], 0.0
+        if old != UNSEATED:
+            unseat(clusters, old, values, spread, t)
+            _count_moves(moves, before, old, after, -1.0)
+            if clusters.counts[old] == 0:
+                unused, shared[old] = unused + shared[old], 0.0
         for slot in range(slots):
             share = unused * base_weights[slot] if slot < len(base_weights) else shared[slot]
             weight = ALPHA * share
@@ -127,7 +135,7 @@ def _sweep(
     return occupied(clusters.counts, clusters.mean, clusters.inverse_width, precision, shape)
 
 
-@helper
+@inner
 def _count_moves(moves: Floats, before: int, state: int, after: int, sign: float) -> None:
     if before >= 0:
         moves[before, state] += sign

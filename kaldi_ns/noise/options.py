@@ -25,6 +25,7 @@ class NoiseOptions(Options):
     prior_shape: float = option(
         3.0, "igmm, ihmm: eta, half the frames that a base variance is worth", within=(0.5, 1e3)
     )
+    start_empty: bool = option(True, "igmm, ihmm: seat the frames one by one in the first sweep")
     stickiness: float = option(10.0, "ihmm: extra counts for staying in a state", within=(0, 1e4))
     particles: int | None = option(
         None, "Pairs of speech and noise particles; 110, or 300 for pf", within=(2, 100_000)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints, float32
 from kaldi_ns.fastmath import exp, f32, log
-from kaldi_ns.jit import helper, kernel
+from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.noise.fitting import Block, Fit
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.vts.compose import compose_one
@@ -228,7 +228,7 @@ def _update(
         weights[p] /= total
 
 
-@helper
+@inner
 def _collapse(pairs: Swarm, weights: Floats, mean: Floats, variance: Floats) -> None:
     """Step (d): one Gaussian, whose variance includes the particles' spread."""
     for d in range(len(mean)):
@@ -263,14 +263,14 @@ def _move(pair: int, weights: Floats, size: int, rng: np.random.Generator) -> in
     return proposal if rng.random() * weights[pair] < weights[proposal] else pair
 
 
-@helper
+@inner
 def _copy(source: Swarm, p: int, target: Swarm, n: int) -> None:
     target.home[n] = source.home[p]
     for d in range(len(source.mean)):
         target.mean[d, n], target.variance[d, n] = source.mean[d, p], source.variance[d, p]
 
 
-@helper
+@inner
 def _pick(cumulative: Floats, uniform: float) -> int:
     index, target = 0, f32(uniform) * cumulative[-1]
     for value in cumulative:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
+import numpy as np
+
 from kaldi_ns.arrays import Floats, float32, generator
 from kaldi_ns.blocks import windows
 from kaldi_ns.models.mixture import Moments
@@ -20,15 +22,20 @@ def adapt(
     """
     model = suppressor.models.speech.mapped(suppressor.settings.features)
     moments: dict[str, Moments] = {}
+    channels: dict[str, Floats] = {}  # Sums over frames, and then their count.
     for key, speaker, log_mel in utterances:
-        for window in windows(len(log_mel)):
+        for window in windows(log_mel):
             rng = generator(suppressor.settings.suppression.seed, key)
             analysis = suppressor.analyse(log_mel[window.own], None, suppressor.no_memory, rng)
-            speech = analysis.speech - analysis.found.channel.offset
-            new = Moments.of(speech, analysis.inference.posteriors.speech)
+            channel = analysis.found.channel.offset
+            channels.setdefault(speaker, np.zeros(len(channel) + 1))[:] += (
+                window.advance * np.r_[channel, 1]
+            )
+            new = Moments.of(analysis.speech - channel, analysis.inference.posteriors.speech)
             moments[speaker] = moments[speaker].plus(new) if speaker in moments else new
-    means = {
-        speaker: float32((relevance * model.mixture.means + sums) / (relevance + counts[:, None]))
-        for speaker, (counts, sums, _) in moments.items()
-    }
+    means = {}
+    for speaker, (counts, sums, _) in moments.items():
+        # The speaker's usual channel moves every Gaussian, even one that they never used.
+        adapted = (relevance * model.mixture.means + sums) / (relevance + counts[:, None])
+        means[speaker] = float32(adapted + channels[speaker][:-1] / channels[speaker][-1])
     return replace(model, speakers=means)

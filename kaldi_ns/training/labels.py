@@ -30,6 +30,7 @@ from kaldi_ns.vts.survey import Level, survey
 log = logging.getLogger(__name__)
 
 _HMM_FRAMES = 30_000  # Of each label, that are kept in memory for its HMM.
+_EVENT_WEIGHT = 3.0  # Each kind of event is rare, and unweighted the detector would seldom say it.
 
 
 @dataclass(frozen=True)
@@ -167,8 +168,11 @@ def _untrained_detector(
 
 
 def _cross_entropy(log_odds: Floats, targets: Floats, _: Ints) -> tuple[float, Floats]:
-    losses = np.maximum(log_odds, 0) + np.log1p(np.exp(-np.abs(log_odds))) - targets * log_odds
-    return float(losses.sum()), expit(log_odds.clip(-20, 20)) - targets
+    hits = targets * np.float32(_EVENT_WEIGHT)
+    hits[:, 0] = targets[:, 0]
+    weights, log_odds = 1 - targets + hits, log_odds.clip(-20, 20)
+    losses = weights * np.log1p(np.exp(log_odds)) - hits * log_odds
+    return float(losses.sum()), weights * expit(log_odds) - hits
 
 
 def _with_new_outputs(detector: Network, count: int, examples: Spool) -> Network:

@@ -15,6 +15,7 @@ from kaldi_ns.options import Options, option
 Item = TypeVar("Item")
 Clips = Mapping[str, Sequence[Floats]]  # Recordings of each kind of sound.
 
+TALKER = "talker"
 _ACTIVE_DB = 25  # A sound's level and extent come from the 10 ms frames this near its peak.
 
 
@@ -76,7 +77,7 @@ class Mixer:
             name, clip = self._pick(events)
             event = self.event(clip)[: len(noise)]
             below = rng.uniform(options.min_event_snr, options.max_event_snr)
-            if name == "talker":  # A voice as loud as the target's would be another target.
+            if name == TALKER:  # A voice as loud as the target's would be another target.
                 below = rng.uniform(options.min_talker_snr, options.max_talker_snr)
             at = int(rng.integers(len(noise) - len(event) + 1))
             noise[at : at + len(event)] += event * (level * 10 ** (-below / 20))

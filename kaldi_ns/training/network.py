@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 Loss = Callable[[Floats, Floats, Ints], tuple[float, Floats]]
 
 _BATCH = 1500  # Steps.
-_LEARNING_RATE = 2e-3
+_LEARNING_RATE = 1.5e-3
 _WEIGHT_DECAY = 0.05
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from kaldi_ns.arrays import Floats, float32
 from kaldi_ns.fastmath import exp, f32, log
-from kaldi_ns.jit import helper, kernel
+from kaldi_ns.jit import inner, kernel
 from kaldi_ns.models.mixture import Mixture
 
 
@@ -62,7 +62,7 @@ def overlay(sound: Mixture, noise: Mixture, expansion: Expansion) -> Mixture:
     return Mixture(weights, float32(means), float32(variances))
 
 
-@helper
+@inner
 def compose_one(
     speech: Any, speech_variance: Any, noise: Any, noise_variance: Any, phase: Any, rounding: Any
 ) -> tuple[Any, Any, Any]:

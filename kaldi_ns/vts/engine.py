@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.lapack import dgesv
 
 from kaldi_ns.arrays import Floats, float32
 from kaldi_ns.models.speech import MAX_GAUSSIANS, SpeechModel, channel_covariance
@@ -34,9 +35,12 @@ class EngineOptions(Options):
     coarse_gaussians: int = option(
         32, "Speech Gaussians while estimating the noise", within=(2, MAX_GAUSSIANS)
     )
-    frame_stride: int = option(2, "Estimate the noise from every nth frame", within=(1, 10))
+    fine_gaussians: int = option(
+        MAX_GAUSSIANS, "Most speech Gaussians in the last pass", within=(2, MAX_GAUSSIANS)
+    )
+    frame_stride: int = option(3, "Estimate the noise from every nth frame", within=(1, 10))
     noise_beam: float = option(
-        0.15, "The last pass skips noise Gaussians under this share of the best", within=(0, 1)
+        0.3, "The last pass skips noise Gaussians under this share of the best", within=(0, 1)
     )
     speech_residual: float = option(
         0.3, "Share of the unexplained that the speech keeps; 0 is MAP", within=(0, 1)
@@ -108,7 +112,7 @@ class Engine:
         reduced = model.reduced(options.coarse_gaussians)
         self.coarse = Pass(reduced, options, options.frame_stride)
         self.sorting = Pass(reduced, options, 1)
-        self.fine = Pass(model, options, 1)
+        self.fine = Pass(model.reduced(options.fine_gaussians), options, 1)
         self.silence = float32(model.silence)
         self._covariance = channel_covariance(model.features, options.channel_spread)
         self._identity = np.eye(len(self.silence))
@@ -121,7 +125,8 @@ class Engine:
         pull = weight * (gradient + curvature * channel.offset) + earlier.pull
         curvature = weight * curvature + earlier.curvature
         system = self._identity + self._covariance * curvature
-        return Channel(float32(np.linalg.solve(system, self._covariance @ pull)), pull, curvature)
+        offset = dgesv(system, self._covariance @ pull)[2]  # NumPy's wrapper costs more than this.
+        return Channel(float32(offset), pull, curvature)
 
     def final(
         self, frames: Floats, noise: Noise, channel: Channel, speech: Floats | None

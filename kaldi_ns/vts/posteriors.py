@@ -6,7 +6,7 @@ import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints, float32
 from kaldi_ns.fastmath import exp, f32, log
-from kaldi_ns.jit import helper, kernel
+from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.vts.compose import Composite
 from kaldi_ns.vts.pairs import Pairs
 
@@ -118,6 +118,7 @@ def _share_out(
             t, total = frame[p], f32(0)
             for k in range(joint.shape[1]):
                 joint[p, k] *= speech[t, k] / likelihood[t, k]
+            for k in range(joint.shape[1]):
                 total += joint[p, k]
             noise[t, n] = total
     return noise
@@ -145,17 +146,16 @@ def smooth(likelihood: Floats, initial: Floats, forward: Floats, backward: Float
     return posterior
 
 
-@helper
+@inner
 def _normalised_product(a: Floats, b: Floats, out: Floats) -> None:
     total = f32(0)
     for k in range(len(out)):
-        out[k] = a[k] * b[k]
-        total += out[k]
+        total += a[k] * b[k]
     for k in range(len(out)):
-        out[k] = max(out[k] / total, f32(1e-15))
+        out[k] = max(a[k] * b[k] / total, f32(1e-15))
 
 
-@helper
+@inner
 def _propagate(
     message: Floats, importance: Floats, matrix: Floats, active: Ints, out: Floats
 ) -> None:

@@ -1,0 +1,79 @@
+import numpy as np
+
+from kaldi_ns.arrays import float32
+from kaldi_ns.noise.particles import (
+    OBSERVATION_VARIANCE,
+    Dynamics,
+    SpeechParticles,
+    filter_noise,
+    residual_resample,
+)
+from kaldi_ns.vts.engine import Noise
+
+
+def no_speech(frames, bins):
+    """Speech so faint that the observation is linear in the noise."""
+    shape = (frames, 1, bins)
+    return SpeechParticles(
+        *map(float32, (np.full(shape, -40), np.ones(shape), np.zeros(shape[:2])))
+    )
+
+
+def kalman(frames, home, variance, persistence):
+    mean, spread = home, variance
+    for t, frame in enumerate(frames):
+        if t:
+            mean = home + persistence * (mean - home)
+            spread = persistence**2 * spread + (1 - persistence**2) * variance
+        gain = spread / (spread + OBSERVATION_VARIANCE)
+        mean, spread = mean + gain * (frame - mean), (1 - gain) * spread
+        yield mean, spread
+
+
+def test_the_filter_converges_to_the_kalman_filter_on_a_linear_gaussian_problem(rng):
+    home, variance, persistence = np.array([1.0, -0.5]), np.array([0.3, 0.1]), 0.98
+    frames = float32(home + rng.normal(0, 0.4, (12, 2)))
+    exact = np.array(list(kalman(frames, home, variance, persistence))).swapaxes(0, 1)
+    homes = Noise(float32([home]), float32([variance]), np.ones((12, 1), np.float32))
+    dynamics = Dynamics(persistence, 0.0, 1.0, 0, 0.0, 0.0, 1.0)
+
+    def error(size):
+        runs = [
+            filter_noise(frames, homes, no_speech(12, 2), dynamics, size, rng) for _ in range(8)
+        ]
+        return np.abs(np.array(runs) - exact).mean()
+
+    few, some, many = error(5), error(100), error(3000)
+    assert many < some / 2 < few / 4
+    assert many < 0.003
+
+
+def test_particles_are_born_with_a_label_and_replaced_when_it_ends(rng):
+    prior = np.zeros((30, 2), np.float32)
+    prior[:, 0], prior[10:20, 1] = 1, 1
+    frames = float32(np.full((30, 3), 8.0) * prior[:, 1:])
+    homes = Noise(float32([[0] * 3, [8] * 3]), np.full((2, 3), 0.01, np.float32), prior)
+    dynamics = Dynamics(0.9, 0.0, 0.0, 0, 0.0, 0.0, 1.0)
+    means, _ = filter_noise(frames, homes, no_speech(30, 3), dynamics, 20, rng)
+    np.testing.assert_allclose(means, frames, atol=0.05)
+
+
+def test_polyak_averaging_steadies_the_estimate(rng):
+    frames = float32(rng.normal(0, 1, (300, 3)))
+    homes = Noise(float32([[0] * 3]), float32([[0.02] * 3]), np.ones((300, 1), np.float32))
+    plain, averaged = (
+        filter_noise(
+            frames, homes, no_speech(300, 3), Dynamics(1.0, 0.0, 0.0, span, 0.0, 0.0, 1.0), 9, rng
+        )[0]
+        for span in (0, 30)
+    )
+    assert averaged.std() < 0.95 * plain.std()
+
+
+def test_residual_resampling_is_unbiased_and_keeps_whole_shares(rng):
+    weights = float32(rng.dirichlet(np.ones(12)))
+    draws = np.array(
+        [np.bincount(residual_resample(weights, 20, rng), minlength=12) for _ in range(8000)]
+    )
+    np.testing.assert_allclose(draws.mean(0), 20 * weights, atol=0.03)
+    assert (draws >= np.floor(20 * weights)).all()
