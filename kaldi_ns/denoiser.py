@@ -22,7 +22,7 @@ from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
 from kaldi_ns.io.config import OptionParser
 from kaldi_ns.io.files import PathLike
-from kaldi_ns.labels.stretches import Stretch, from_frames, to_frames
+from kaldi_ns.labels.stretches import OTHER, Stretch, from_frames, to_frames
 from kaldi_ns.noise.methods import METHODS
 from kaldi_ns.settings import AUDIO_ATTENUATION, Settings
 from kaldi_ns.stream import Stream
@@ -250,6 +250,10 @@ class Denoiser:
         suppressor = self._suppressor(options, self._known(speaker), labelled)
         given = None
         if labels is not None:
+            labels = list(labels)
+            unknown = {stretch.label for stretch in labels} - set(self.label_names)
+            if unknown and OTHER not in self.label_names:
+                raise InputError(f"The label model has neither '{min(unknown)}' nor '{OTHER}'")
             given = to_frames(labels, self.label_names, len(log_mel), options.frame_shift / 1000)
         memory, rng = suppressor.no_memory, generator(self.settings.suppression.seed, key)
 

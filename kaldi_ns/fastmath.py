@@ -1,14 +1,14 @@
-"""Single-precision `exp` and `log` for kernels.
+"""Arithmetic for kernels that becomes vector code.
 
-Numba's own call the C library one value at a time. These have no calls and no branches, so the
-loops around them become vector code. Both are good to a few units in the last place.
+Numba's own `exp` and `log` call the C library one value at a time. These are in single precision,
+have no calls and no branches, and are good to a few units in the last place.
 """
 
 from typing import Any
 
 import numpy as np
 
-from kaldi_ns.jit import inner
+from kaldi_ns.jit import in_any_order, inner
 
 # Kernels wrap constants in this, because a Python float would turn a loop to double precision.
 f32: Any = np.float32
@@ -40,3 +40,15 @@ def log(x: Any) -> Any:
     z = s * s
     series = f32(2) + z * (f32(2 / 3) + z * (f32(2 / 5) + z * f32(2 / 7)))
     return f32(octaves) * _LOG_2 + s * series
+
+
+@in_any_order
+def plus(total: Any, term: Any) -> Any:
+    """For a running sum, in a loop that stores nothing."""
+    return total + term
+
+
+@in_any_order
+def times(product: Any, factor: Any) -> Any:
+    """For a running product, in a loop that stores nothing."""
+    return product * factor

@@ -1,8 +1,4 @@
-"""Compiling loops with Numba: once for all jobs, and cached wherever the user may write.
-
-Keep a running sum out of any loop that also stores to an array. Such a loop runs as vector code
-only if its arrays lie far enough apart in memory, so its rounding would change from run to run.
-"""
+"""Compiling loops with Numba: once for all jobs, and cached wherever the user may write."""
 
 import contextlib
 import fcntl
@@ -16,11 +12,11 @@ import numba
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-# Every fast-math licence except those about NaN and infinity: a log-probability may be -inf.
-_FAST_MATH = {"reassoc", "contract", "arcp", "nsz", "afn"}
-# A helper that is not inlined is optimised apart in the run that compiles it, and together with its
-# caller in the cache. The two round differently, so the first run would not match later ones.
-_SETTINGS = {"nogil": True, "fastmath": _FAST_MATH, "error_model": "numpy", "forceinline": True}
+# Two things would change the last bits from run to run. A loop that stores runs as vector code only
+# if its arrays lie far enough apart in memory, so both of its versions must round alike: there is
+# no licence to reorder. And a helper that is not inlined is optimised apart in the run that
+# compiles it, but together with its caller in the cache.
+_SETTINGS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
 
 
 def helper(function: Function) -> Function:
@@ -31,6 +27,12 @@ def helper(function: Function) -> Function:
 def inner(function: Function) -> Function:
     """A helper for inner loops. It cannot allocate, and so need not count references to arrays."""
     settings = {"no_cpython_wrapper": True, "_nrt": False, **_SETTINGS}
+    return cast(Function, numba.njit(**settings)(function))
+
+
+def in_any_order(function: Function) -> Function:
+    """An `inner` operation that may be reordered, which lets a running total become vector code."""
+    settings = _SETTINGS | {"no_cpython_wrapper": True, "fastmath": {"reassoc", "nsz"}}
     return cast(Function, numba.njit(**settings)(function))
 
 

@@ -126,7 +126,7 @@ class Suppressor:
         )
         inference = engine.final(frames, noise, channel, block.speech)
         speech = speech_estimate(frames, *inference, float(engine.options.speech_residual))
-        if block.speech is not None and self._method.sampler is None:
+        if block.speech is not None and self._method.floors:
             speech += (1 - block.speech[:, None]) * (self._floor(channel) - speech)
         search_level = Level() if recognition is None else recognition.level
         evidence = Memory(found.level, search_level, channel)

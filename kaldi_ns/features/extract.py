@@ -4,7 +4,7 @@ import numpy as np
 import scipy.fft
 
 from kaldi_ns.arrays import Floats, float32
-from kaldi_ns.fastmath import f32
+from kaldi_ns.fastmath import f32, plus
 from kaldi_ns.features.layout import EPSILON, layout_of
 from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
@@ -79,11 +79,11 @@ def _window(
         x, frame = audio[t * shift : t * shift + size], frames[t]
         total = 0.0
         for i in range(size):
-            total += x[i]
+            total = plus(total, x[i])
         mean = f32(total / size if centre else 0)
         squares = f32(0)
         for i in range(size):
-            squares += (x[i] - mean) * (x[i] - mean)
+            squares = plus(squares, (x[i] - mean) * (x[i] - mean))
         energy[t] = squares
         frame[0] = (x[0] - mean) * (f32(1) - emphasis) * window[0]
         for i in range(size - 1):

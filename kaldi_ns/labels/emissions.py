@@ -3,7 +3,7 @@
 import numpy as np
 
 from kaldi_ns.arrays import Bools, Floats, Ints, float32
-from kaldi_ns.fastmath import exp, f32, log
+from kaldi_ns.fastmath import exp, f32, log, plus
 from kaldi_ns.features.layout import dct_matrix
 from kaldi_ns.jit import helper, kernel
 from kaldi_ns.labels.graph import State
@@ -151,5 +151,5 @@ def _log_sum(scores: Floats, prior: Floats) -> float:
         scores[k] += prior[k]
     best, total = largest(scores), f32(0)
     for k in range(len(scores)):
-        total += exp(scores[k] - best)
+        total = plus(total, exp(scores[k] - best))
     return float(best + log(total))

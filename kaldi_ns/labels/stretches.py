@@ -31,7 +31,7 @@ def to_frames(
     for stretch in stretches:
         label = stretch.label if stretch.label in labels else OTHER
         if label in labels:
-            rows = slice(round(stretch.start / shift), round(stretch.end / shift))
+            rows = slice(max(round(stretch.start / shift), 0), max(round(stretch.end / shift), 0))
             lane = presence[rows, labels.index(label)]
             np.maximum(lane, stretch.confidence, out=lane)
     return presence

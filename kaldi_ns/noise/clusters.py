@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints
+from kaldi_ns.fastmath import times
 from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.noise.options import MAX_CLUSTERS, NoiseOptions
 from kaldi_ns.noise.sources import Sources
@@ -98,14 +99,16 @@ def refresh(clusters: Clusters, slot: int) -> None:
     prior, b, bins = clusters.prior, clusters.base[slot], clusters.mean.shape[1]
     precision = prior.precision + clusters.counts[slot]
     shape = prior.shape + clusters.counts[slot] / 2
-    product = 1.0
+    share, widening = 1 / precision, precision / (precision + 1)
     for d in range(bins):
         start = prior.precision * prior.mean[b, d]
-        mean = (start + clusters.sums[slot, d]) / precision
+        mean = (start + clusters.sums[slot, d]) * share
         scatter = clusters.squares[slot, d] + start * prior.mean[b, d] - precision * mean * mean
-        width = precision / (precision + 1) / max(2 * prior.rate[b, d] + scatter, _RATE_FLOOR)
+        width = widening / max(2 * prior.rate[b, d] + scatter, _RATE_FLOOR)
         clusters.mean[slot, d], clusters.inverse_width[slot, d] = mean, width
-        product *= width * shape  # Each factor is near one, so 128 of them stay in range.
+    product = 1.0
+    for d in range(bins):  # Each factor is near one, so 128 of them stay in range.
+        product = times(product, clusters.inverse_width[slot, d] * shape)
     if shape < 8:
         gammas = math.lgamma(shape + 0.5) - math.lgamma(shape) - math.log(math.pi * shape) / 2
     else:  # The same to 1e-7, by Stirling's series.
@@ -119,7 +122,7 @@ def log_predictive(clusters: Clusters, slot: int, values: Floats, spread: Floats
     product = 1.0
     for d in range(values.shape[1]):
         distance = (values[t, d] - clusters.mean[slot, d]) ** 2 + spread[t, d]
-        product *= 1 + clusters.inverse_width[slot, d] * distance
+        product = times(product, 1 + clusters.inverse_width[slot, d] * distance)
     shape = clusters.prior.shape + clusters.counts[slot] / 2
     return float(clusters.log_norm[slot] - (shape + 0.5) * math.log(min(product, 1e300)))
 

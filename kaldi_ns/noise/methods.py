@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.noise.finite import FiniteMixture
-from kaldi_ns.noise.fitting import Block, Fit, Learner, fit_noise
+from kaldi_ns.noise.fitting import Block, Fit, fit_noise
 from kaldi_ns.noise.igmm import InfiniteMixture
 from kaldi_ns.noise.ihmm import InfiniteHmm
 from kaldi_ns.noise.options import NoiseOptions
@@ -20,6 +20,7 @@ class Method(NamedTuple):
     sampler: type[InfiniteMixture] | type[InfiniteHmm] | None = None
     finite: bool = False
     particles: int = 0
+    floors: bool = False  # Frames without the target voice are replaced, not estimated.
 
 
 METHODS = {
@@ -29,8 +30,8 @@ METHODS = {
     "vts": Method(finite=True),  # Also Jitsuhiro's SM-NS.
     "fgmm": Method(finite=True),
     "fgmm-bic": Method(finite=True),
-    "mm-ns": Method(takes_labels=True, needs_labels=True),
-    "pf-mm-ns": Method(takes_labels=True, needs_labels=True, particles=110),
+    "mm-ns": Method(takes_labels=True, needs_labels=True, floors=True),
+    "pf-mm-ns": Method(takes_labels=True, needs_labels=True, particles=110, floors=True),
     "pf": Method(particles=300),
 }
 
@@ -60,9 +61,8 @@ def estimate_noise(
         ]
         return fits[np.argmin([learner.bic() for learner in learners]) if len(fits) > 1 else 0]
     (sources,) = candidates
-    sampler: Learner | None = None
-    if method.sampler is not None:
-        sampler = method.sampler(sources, options, engine.options.frame_stride, rng)
+    kind = InfiniteMixture if method.particles and options.adapt_models else method.sampler
+    sampler = None if kind is None else kind(sources, options, engine.options.frame_stride, rng)
     fit = fit_noise(engine, block, sources, sampler, options.iterations)
     if method.particles:
         pairs = options.particles or method.particles

@@ -30,12 +30,13 @@ class NoiseOptions(Options):
     particles: int | None = option(
         None, "Pairs of speech and noise particles; 110, or 300 for pf", within=(2, 100_000)
     )
+    adapt_models: bool = option(True, "Fit the models that particles are born from to the block")
     speech_particles: int = option(5, "Particles of speech in each frame", within=(1, 100))
     sample_speech: bool = option(False, "Draw speech particles, not the likeliest Gaussians")
     persistence: float = option(
-        0.8, "Share of a particle's deviation that lasts a frame; 1 to walk", within=(0, 1)
+        0.9, "Share of a particle's deviation that lasts a frame; 1 to walk", within=(0, 1)
     )
-    renewal: float = option(0.3, "Share of particles born anew in each frame", within=(0, 1))
+    renewal: float = option(0.6, "Share of particles born anew in each frame", within=(0, 1))
     birth_spread: float = option(
         0.0, "Share of a model's variance drawn into a newborn's mean", within=(0, 1)
     )

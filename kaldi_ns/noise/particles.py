@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import exp, f32, log
+from kaldi_ns.fastmath import exp, f32, log, plus
 from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.noise.fitting import Block, Fit
 from kaldi_ns.noise.options import NoiseOptions
@@ -218,8 +218,9 @@ def _update(
             spread += f32(OBSERVATION_VARIANCE)
             error, covariance = frame[d] - expected, (f32(1) - h) * variance[p]
             weights[p] -= half * (error * error / spread + log(spread))
-            mean[p] += covariance / spread * error
-            variance[p] -= covariance / spread * covariance
+            gain = covariance / spread
+            mean[p] += gain * error
+            variance[p] -= gain * covariance
     best = weights.max()
     for p in range(len(weights)):
         weights[p] = exp(weights[p] - best)
@@ -234,9 +235,11 @@ def _collapse(pairs: Swarm, weights: Floats, mean: Floats, variance: Floats) -> 
     for d in range(len(mean)):
         centre, spread = f32(0), f32(0)
         for p in range(len(weights)):
-            centre += weights[p] * pairs.mean[d, p]
+            centre = plus(centre, weights[p] * pairs.mean[d, p])
         for p in range(len(weights)):
-            spread += weights[p] * (pairs.variance[d, p] + (pairs.mean[d, p] - centre) ** 2)
+            spread = plus(
+                spread, weights[p] * (pairs.variance[d, p] + (pairs.mean[d, p] - centre) ** 2)
+            )
         mean[d], variance[d] = centre, spread
 
 

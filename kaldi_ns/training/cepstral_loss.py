@@ -39,7 +39,7 @@ def cepstral_loss(change: Floats, targets: Floats, bounds: Ints) -> tuple[float,
         return np.hstack([cepstra, _deltas(cepstra)])
 
     output = estimate + change.reshape(-1, BINS)
-    ours, theirs = np.minimum(output, noisy) @ _TO_CEPSTRA, clean @ _TO_CEPSTRA
+    ours, theirs = (float32(x @ _TO_CEPSTRA) for x in (np.minimum(output, noisy), clean))
     error = ours - theirs
     slope = _MEAN_WEIGHT * error + (1 - _MEAN_WEIGHT) * centred(error)
     value = np.vdot(slope, error)
@@ -59,6 +59,6 @@ def cepstral_loss(change: Floats, targets: Floats, bounds: Ints) -> tuple[float,
 
 
 def _deltas(values: Floats) -> Floats:
-    """Kaldi's deltas, doubled. They run on across sequences, alike for the output and the target."""
+    """Kaldi's deltas, doubled. They run on across sequences, alike for output and target."""
     padded = np.pad(values, ((2, 2), (0, 0)))
     return float32(0.2 * (padded[3:-1] - padded[1:-3]) + 0.4 * (padded[4:] - padded[:-4]))

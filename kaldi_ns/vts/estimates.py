@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import f32
+from kaldi_ns.fastmath import f32, plus
 from kaldi_ns.jit import kernel
 from kaldi_ns.vts.compose import Composite
 from kaldi_ns.vts.pairs import expectation
@@ -142,8 +142,8 @@ def _channel_evidence(
             slope, bend = f32(0), f32(0)
             for k in range(size):
                 pull = voiced[k] * jacobian[n, d, k] / variance[n, d, k]
-                slope += pull * (sums[d, k] - counts[k] * mean[n, d, k])
-                bend += pull * jacobian[n, d, k] * counts[k]
+                slope = plus(slope, pull * (sums[d, k] - counts[k] * mean[n, d, k]))
+                bend = plus(bend, pull * jacobian[n, d, k] * counts[k])
             gradient[d] += slope
             curvature[d] += bend
     return gradient, curvature

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import exp, f32, log
+from kaldi_ns.fastmath import exp, f32, log, plus
 from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.vts.compose import Composite
 from kaldi_ns.vts.pairs import Pairs
@@ -119,7 +119,7 @@ def _share_out(
             for k in range(joint.shape[1]):
                 joint[p, k] *= speech[t, k] / likelihood[t, k]
             for k in range(joint.shape[1]):
-                total += joint[p, k]
+                total = plus(total, joint[p, k])
             noise[t, n] = total
     return noise
 
@@ -150,9 +150,10 @@ def smooth(likelihood: Floats, initial: Floats, forward: Floats, backward: Float
 def _normalised_product(a: Floats, b: Floats, out: Floats) -> None:
     total = f32(0)
     for k in range(len(out)):
-        total += a[k] * b[k]
+        total = plus(total, a[k] * b[k])
+    share = f32(1) / total
     for k in range(len(out)):
-        out[k] = max(a[k] * b[k] / total, f32(1e-15))
+        out[k] = max(a[k] * b[k] * share, f32(1e-15))
 
 
 @inner

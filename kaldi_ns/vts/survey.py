@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.fastmath import exp, f32, log
+from kaldi_ns.fastmath import exp, f32, log, plus
 from kaldi_ns.jit import kernel
 from kaldi_ns.models.mixture import Mixture
 
@@ -65,8 +65,8 @@ def _loudness(frames: Floats) -> tuple[Floats, Floats]:
     for t in range(len(frames)):
         total, relief = f32(0), f32(0)
         for d in range(frames.shape[1]):
-            total += frames[t, d]
-            relief += abs(frames[t, d] - frames[t, 0])
+            total = plus(total, frames[t, d])
+            relief = plus(relief, abs(frames[t, d] - frames[t, 0]))
         loudness[t], usable[t] = total / frames.shape[1], relief > 0.02 * frames.shape[1]
         sounding += usable[t] > 0
     if sounding == 0:
@@ -116,7 +116,10 @@ def _level(frames: Floats, order: Ints, weights: Floats, noise: Floats) -> tuple
     allowance, peak = _PEAK_SHARE * weights.sum(), np.inf
     loudness = np.empty(size)
     for t in order[::-1]:
-        loudness[t] = excess[t * bins : (t + 1) * bins].sum() / bins
+        summed = f32(0)
+        for value in excess[t * bins : (t + 1) * bins]:
+            summed = plus(summed, value)
+        loudness[t] = summed / bins
         if allowance >= 0 and weights[t] > 0:
             allowance, peak = allowance - weights[t], loudness[t]
     total, weighted, clear = 0.0, 0.0, 1e-3

@@ -45,9 +45,8 @@ def test_text_and_compression_hardly_move_the_output(kaldi, run, table, method, 
 
 
 def test_it_works_in_a_pipe_between_kaldis_programs(kaldi, run, table):
-    shell(
-        f"copy-feats scp:in.scp ark:- | {KALDI_NS} denoise-feats ark:- ark,t:- | copy-feats ark:- ark:piped"
-    )
+    ours = f"{KALDI_NS} denoise-feats ark:- ark,t:-"
+    shell(f"copy-feats scp:in.scp ark:- | {ours} | copy-feats ark:- ark:piped")
     direct = denoised(run, "ark,s,cs:in.ark")
     for key, matrix in read_table("ark:piped").items():
         np.testing.assert_allclose(matrix, direct[key], atol=1e-4)
@@ -69,8 +68,8 @@ def test_ranges_and_output_commands_work(run, table):
 
 def test_it_ends_quietly_when_the_reader_has_had_enough(kaldi, table):
     write_table("ark:many.ark", {f"u{i}": table["utt0"] for i in range(50)})
-    command = f"{KALDI_NS} denoise-feats ark:many.ark ark:- 2> log | feat-to-dim ark:- -; echo ${{PIPESTATUS[0]}}"
-    assert shell(command).split() == ["23", str(128 + signal.SIGPIPE)]
+    command = f"{KALDI_NS} denoise-feats ark:many.ark ark:- 2> log | feat-to-dim ark:- -"
+    assert shell(command + "; echo ${PIPESTATUS[0]}").split() == ["23", str(128 + signal.SIGPIPE)]
     assert not {"ERROR", "Traceback"} & set(Path("log").read_text().split())
 
 
@@ -153,8 +152,10 @@ def test_an_output_that_is_an_input_is_refused_before_anything_is_lost(run, tabl
 def test_labels_and_by_products_are_written_and_labels_can_be_given_back(run):
     noisy = noisy_features(snr=20, beep=1.5)[0]
     write_table("ark:in.ark", {"a": noisy})
-    flags = "--write-noise=ark:n --write-variance=ark:v --write-speech-probability=ark:p --write-labels=ctm"
-    searched = denoised(run, "--method=mm-ns", *flags.split(), "ark:in.ark")["a"]
+    flags = "--write-noise=ark:n --write-variance=ark:v --write-speech-probability=ark:p"
+    searched = denoised(run, "--method=mm-ns", "--write-labels=ctm", *flags.split(), "ark:in.ark")[
+        "a"
+    ]
     assert read_table("ark:n")["a"].shape == read_table("ark:v")["a"].shape == noisy.shape
     assert dict(kaldi_io.read_vec_flt_ark("p"))["a"].shape == (len(noisy),)
     assert " beep " in Path("ctm").read_text()

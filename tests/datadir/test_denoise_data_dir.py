@@ -18,8 +18,10 @@ def source(kaldi):
     make_data_dir("src")
     shell(
         """mkdir src/conf src/split2; echo --use-energy=false > src/conf/mfcc.conf
-        compute-mfcc-feats --config=src/conf/mfcc.conf scp:src/wav.scp ark,scp:$PWD/raw.ark,src/feats.scp
-        compute-cmvn-stats --spk2utt=ark:src/spk2utt scp:src/feats.scp ark,scp:$PWD/cmvn.ark,src/cmvn.scp
+        compute-mfcc-feats --config=src/conf/mfcc.conf scp:src/wav.scp \
+            ark,scp:$PWD/raw.ark,src/feats.scp
+        compute-cmvn-stats --spk2utt=ark:src/spk2utt scp:src/feats.scp \
+            ark,scp:$PWD/cmvn.ark,src/cmvn.scp
         compute-vad scp:src/feats.scp ark,scp:$PWD/vad.ark,src/vad.scp
         printf 's0 m\\r\\ns1 f\\r\\n' > src/spk2gender; echo 0.01 > src/frame_shift"""
     )
@@ -82,7 +84,9 @@ def test_two_channel_statistics_are_made_again(kaldi, run):
     shell(
         f"""mkdir src; printf 'A A\\nB B\\n' > src/utt2spk
         printf 'A call A\\nB call B\\n' > src/reco2file_and_channel
-        for side in 0A 1B; do echo ${{side:1}} call.wav | compute-fbank-feats --channel=${{side:0:1}} scp:- ark:-
+        for side in 0A 1B; do
+            echo ${{side:1}} call.wav |
+            compute-fbank-feats --channel=${{side:0:1}} scp:- ark:-
         done | copy-feats ark:- ark,scp:$PWD/raw.ark,src/feats.scp
         {command} scp:src/feats.scp ark,scp:$PWD/cmvn.ark,src/cmvn.scp"""
     )
@@ -163,9 +167,10 @@ def test_a_lost_utterance_is_named_and_leaves_every_table_and_many_fail_the_step
 
 
 def test_awkward_paths_stay_text_through_a_launcher_that_expands_them(kaldi, run, source):
-    """The launcher treats its arguments as run.pl does: it replaces JOB, and lets a shell expand."""
+    """As run.pl does, the launcher replaces JOB and lets a shell expand its arguments."""
     Path("launch").write_text(
-        'log=$2; last=${1##*:}; shift 2; for n in $(seq $last); do bash -c "${*//JOB/$n}" 2> "${log//JOB/$n}"; done'
+        "log=$2; last=${1##*:}; shift 2; for n in $(seq $last); do "
+        'bash -c "${*//JOB/$n}" 2> "${log//JOB/$n}"; done'
     )
     name, audio = "JOBS/it's $HOME; touch hacked", Path("a $(touch hacked) 'b'.wav").absolute()
     Path("s0-u00.wav").rename(audio)

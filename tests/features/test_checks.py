@@ -31,7 +31,8 @@ def audio(kaldi):
         (f"{FBANK} > raw; {BY_SPEAKER} ark:stats ark:raw ark:-", "", "CMVN"),
         (f"{MFCC} > raw; {BY_SPEAKER} --norm-vars ark:stats ark:raw ark:-", AS_MFCC, "CMVN"),
         (
-            "compute-fbank-feats --subtract-mean scp:wav.scp ark:- | copy-feats --compress ark:- ark:-",
+            "compute-fbank-feats --subtract-mean scp:wav.scp ark:- |"
+            "copy-feats --compress ark:- ark:-",
             "",
             "CMVN",
         ),

@@ -42,7 +42,8 @@ def test_without_denoising_the_features_are_kaldis(kaldi, run, kind, flags):
 def test_htk_output_is_kaldis(kaldi, run):
     write_wav("a.wav", noisy_audio()[0])
     shell(
-        "echo a a.wav > wav.scp; compute-mfcc-feats --dither=0 --output-format=htk scp:wav.scp ark:theirs"
+        "echo a a.wav > wav.scp;"
+        "compute-mfcc-feats --dither=0 --output-format=htk scp:wav.scp ark:theirs"
     )
     flags = "--denoise=false --feature-type=mfcc --dither=0 --output-format=htk"
     run("compute-feats", *flags.split(), "scp:wav.scp", "ark:ours").succeeded()

@@ -100,6 +100,6 @@ def test_a_gmm_that_kaldi_trained_can_be_imported(kaldi, run, table, binary):
     errors = [(x[:200] - clean[:200]).var() for x in (read_table("ark:out")["utt0"], noisy)]
     assert errors[0] < 0.6 * errors[1]
     shell(
-        "apply-cmvn-sliding ark:clean.txt ark:- | gmm-global-init-from-feats --num-gauss=4 ark:- ubm"
+        "apply-cmvn-sliding ark:clean.txt ark:- |gmm-global-init-from-feats --num-gauss=4 ark:- ubm"
     )
     run("import-gmm", "ubm", "other").failed_with("normalised")

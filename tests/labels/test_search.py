@@ -184,7 +184,8 @@ def test_kaldi_accepts_the_embedded_ngrams_and_the_graph(kaldi, run):
         "".join(f"0 1 {s + 1} {s + 1}\n" for s in range(len(graph.word))) + "1\n"
     )
     distance = shell(
-        "fstcompile one.txt | fstarcsort --sort_type=olabel | fstcompose - graph.fst | fstshortestdistance --reverse"
+        "fstcompile one.txt | fstarcsort --sort_type=olabel |"
+        "fstcompose - graph.fst | fstshortestdistance --reverse"
     )
     assert float(distance.split()[1]) == pytest.approx(-best, abs=1e-3)
     assert "speech+beep" in Path("words.txt").read_text()

@@ -1,0 +1,208 @@
+#!/usr/bin/env python3
+"""Print the tables of word errors in docs/results.md. Usage: accuracy.py SETS [TABLE...]"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import soxr
+from measure import CONF, SETS, error_removed, header, kaldi_ns, main, row, timed
+from peers import PEERS
+from score import word_error_rate
+
+from kaldi_ns import Denoiser
+from kaldi_ns.features.extract import extract
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.io.audio import read_audio_table
+from kaldi_ns.io.tables import read_matrices
+
+FUJIMOTO, JITSUHIRO = (f"--config={CONF}/{name}.conf" for name in ("fujimoto2014", "jitsuhiro2008"))
+PAPERS = dict.fromkeys(("igmm", "fgmm-bic", "fgmm", "vts"), FUJIMOTO)
+PAPERS |= dict.fromkeys(("pf-mm-ns", "mm-ns", "pf"), JITSUHIRO)
+WITHOUT_AN4 = os.environ.get("WITHOUT_AN4")  # A directory from egs/embedded/build.py --without-an4.
+
+
+def wer(data, rspecifier="ark:out.ark", recogniser="clean"):
+    return word_error_rate(data, read_matrices(rspecifier), recogniser)
+
+
+def both(data, rspecifier="ark:out.ark"):
+    return " / ".join(f"{wer(data, rspecifier, name):.1f}" for name in ("clean", "multi"))
+
+
+def denoise(data, *flags):
+    return kaldi_ns("denoise-feats", *flags, f"scp:{data}/feats.scp", "ark:out.ark")
+
+
+def front_end_row(sets, name, *flags):
+    cells = []
+    for data in SETS:
+        denoise(sets / data, *flags)
+        cells.append(both(sets / data))
+    row(name, *cells)
+
+
+def headline(sets):
+    header("Front end", *SETS)
+    row("None", *(both(sets / data, f"scp:{sets / data}/feats.scp") for data in SETS))
+    front_end_row(sets, "kaldi-ns, default")
+    front_end_row(sets, "kaldi-ns, `--method=igmm`", "--method=igmm")
+
+
+def without_an4(sets):
+    if WITHOUT_AN4:
+        header("Front end", *SETS)
+        speech = f"--speech-model={WITHOUT_AN4}/speech.npz"
+        rest = (
+            f"--label-model={WITHOUT_AN4}/labels",
+            f"--correction-model={WITHOUT_AN4}/correction.npz",
+        )
+        front_end_row(sets, "Default, trained without AN4", speech, *rest)
+        front_end_row(sets, "`igmm`, trained without AN4", speech, "--method=igmm")
+
+
+def peers(sets):
+    header("Front end", *SETS)
+    for peer in PEERS:
+        cells = []
+        for data in SETS:
+            timed(
+                Path(__file__).with_name("peers.py"), peer, f"scp:{sets / data}/wav.scp", "ark:wav"
+            )
+            timed("compute-fbank-feats", "ark:wav", "ark:out.ark")
+            cells.append(both(sets / data))
+        row(peer, *cells)
+
+
+def method_row(sets, method, settings, *flags):
+    rates, cpu, frames = [], 0.0, 0
+    for data in SETS:
+        cpu += denoise(sets / data, *flags, f"--method={method}").cpu
+        rates.append(wer(sets / data))
+        output = dict(read_matrices("ark:out.ark"))
+        frames += sum(map(len, output.values()))
+        if data == "background":
+            pair = (dict(read_matrices(f"scp:{sets / data}/{n}.scp")) for n in ("feats", "clean"))
+            removed = error_removed(output, *pair)
+    row(f"`{method}`", settings, *rates, f"{removed:.0f}", f"{frames / 100 / cpu:.0f}")
+
+
+def methods(sets):
+    header("Method", "Settings", *SETS, "Error removed, %", "Times real time")
+    method_row(sets, "auto", "ours")
+    method_row(sets, "auto", "no correction", "--correction=false")
+    for method in ("ihmm", *PAPERS):
+        method_row(sets, method, "ours")
+
+
+def papers(sets):
+    header("Method", "Settings", *SETS, "Error removed, %", "Times real time")
+    for method, config in PAPERS.items():
+        method_row(sets, method, "paper's", config)
+    method_row(sets, "vts", "as SM-NS", JITSUHIRO)
+
+
+def label_models(sets):
+    """Label models trained on `train_scenes`, one with no dogs in its data or its labels."""
+    scenes, train = sets / "scenes", sets / "train_scenes"
+    header("Labels", "`pf-mm-ns`", "`mm-ns`", "`pf-mm-ns`, paper's", "`mm-ns`, paper's", "`igmm`")
+
+    def compare(name, flag, *more):
+        cells = []
+        for flags in [
+            [*c, f"--method={m}"] for c in ([], [JITSUHIRO]) for m in ("pf-mm-ns", "mm-ns")
+        ] + [*more]:
+            denoise(scenes, *flags, flag)
+            cells.append(wer(scenes))
+        row(name, *cells, *[""] * (not more))
+
+    compare("True, with the embedded models", f"--labels={scenes}/labels.ctm", ["--method=igmm"])
+    lines = (train / "labels.ctm").read_text().splitlines(keepends=True)
+    barking = {line.split()[0] for line in lines if line.split()[4] == "dog"}
+    Path("no_dogs.ctm").write_text("".join(x for x in lines if x.split()[0] not in barking))
+    for size, ctm in [(n, train / "labels.ctm") for n in (4, 8, 12)] + [(8, Path("no_dogs.ctm"))]:
+        kaldi_ns(
+            "train-label-model", f"--num-gaussians={size}", f"scp:{train}/feats.scp", ctm, "model"
+        )
+        compare(
+            f"Searched, {size} Gaussians" + ", `dog` withheld" * (ctm.stem == "no_dogs"),
+            "--label-model=model",
+        )
+
+
+def interfaces(sets):
+    data, denoiser = sets / "ambience", Denoiser()
+    header("Way in", "WER on `ambience`")
+    kaldi_ns("compute-feats", f"scp:{data}/wav.scp", "ark:out.ark")
+    row("`compute-feats`", wer(data))
+    kaldi_ns("denoise-data-dir", data, "denoised")
+    row("`denoise-data-dir`", wer(data, "scp:denoised/feats.scp"))
+    kaldi_ns("denoise-wav", f"scp:{data}/wav.scp", "ark:wav")
+    row(
+        "`denoise-wav`, then `compute-fbank-feats`",
+        wer(data, "ark:compute-fbank-feats ark:wav ark:- 2> /dev/null |"),
+    )
+
+    def streamed(key, features):
+        stream = denoiser.stream(key)
+        return key, np.vstack([stream.accept(features), stream.finish()])
+
+    row(
+        "`Denoiser.stream`",
+        word_error_rate(data, (streamed(*u) for u in read_matrices(f"scp:{data}/feats.scp"))),
+    )
+
+
+MFCC = {"feature_type": "mfcc"}
+SETTINGS = {
+    "23 bins": {},
+    "31 bins and energy, 64 to 7000 Hz": {
+        "num_mel_bins": 31,
+        "use_energy": True,
+        "low_freq": 64,
+        "high_freq": 7000,
+    },
+    "80 bins": {"num_mel_bins": 80},
+    "24 bins at 8 kHz": {"num_mel_bins": 24, "sample_frequency": 8000},
+    "23 bins at 8 kHz": {"sample_frequency": 8000},
+    "23 bins at 8 kHz, with no config": {"sample_frequency": 8000},
+    "Hires MFCC": MFCC
+    | {"num_mel_bins": 40, "num_ceps": 40, "use_energy": False, "high_freq": -400},
+    "13 MFCCs": MFCC,
+    "sre16/v2 MFCC": MFCC
+    | {"sample_frequency": 8000, "high_freq": 3700, "num_ceps": 23, "snip_edges": False},
+    "voxceleb/v2 MFCC": MFCC
+    | {"high_freq": 7600, "num_mel_bins": 30, "num_ceps": 30, "snip_edges": False},
+}
+
+
+def settings(sets):
+    """The error removed on `ambience` at 5 dB."""
+    header("Features", "On log-Mel frames, %", "On the columns, %")
+    audio = [
+        {
+            key: x.samples[0].astype(np.float32)
+            for key, x in read_audio_table(f"scp:{sets}/ambience/{name}.scp")
+            if "snr05" in key
+        }
+        for name in ("wav", "clean_wav")
+    ]
+    for name, values in SETTINGS.items():
+        options, rng = FeatureOptions(**values), np.random.default_rng(0)
+        noisy, clean = (
+            {
+                key: extract(soxr.resample(x, 16000, options.rate), options, rng)
+                for key, x in side.items()
+            }
+            for side in audio
+        )
+        denoiser = Denoiser() if "no config" in name else Denoiser(**values)
+        denoised = {key: denoiser(features, key) for key, features in noisy.items()}
+        row(
+            name,
+            *(f"{error_removed(denoised, noisy, clean, view):.0f}" for view in (options, None)),
+        )
+
+
+if __name__ == "__main__":
+    main(__doc__, headline, without_an4, peers, methods, papers, label_models, interfaces, settings)

@@ -1,0 +1,55 @@
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from support import CORPORA, ROOT
+
+
+@pytest.fixture
+def recipe():
+    shutil.copytree(
+        ROOT / "egs", "egs", ignore=shutil.ignore_patterns("data", "exp", "steps", "utils")
+    )
+    environment = os.environ | {"KALDI_NS_CORPORA": str(CORPORA), "KALDI_ROOT": ""}
+    environment["PATH"] = f"{Path(sys.executable).parent}{os.pathsep}{environment['PATH']}"
+
+    def run(name, *arguments):
+        command = [f"egs/{name}/s5/run.sh", *arguments]
+        return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    return run
+
+
+def test_a_small_fsdd_run_removes_errors_and_resumes(corpora, recipe):
+    small = "--train-takes", "8", "--test-takes", "3", "--snrs", "10,0", "--methods", "auto"
+    done = recipe("fsdd", *small)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout == Path("egs/fsdd/s5/RESULTS").read_text()
+    assert (
+        float(re.fullmatch(r"Relative WER reduction: (.*) %", done.stdout.splitlines()[-1])[1]) > 20
+    )
+    resumed = recipe("fsdd", "--stage", "3", *small)
+    assert "stage 2" not in resumed.stderr
+    assert resumed.stdout == done.stdout
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "advice"),
+    [
+        (
+            "fsdd",
+            ["--fsdd", "nowhere"],
+            "free-spoken-digit-dataset, and give its folder with --fsdd",
+        ),
+        ("fsdd", ["--unknown", "1"], "Usage: ./run.sh"),
+        ("an4", [], "set KALDI_ROOT"),
+    ],
+)
+def test_a_recipe_says_what_it_lacks(recipe, name, arguments, advice):
+    done = recipe(name, *arguments)
+    assert done.returncode == 1
+    assert advice in done.stderr
