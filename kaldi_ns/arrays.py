@@ -16,6 +16,11 @@ def float32(values: ArrayLike) -> Floats:
     return np.ascontiguousarray(values, dtype=np.float32)
 
 
+def row_maxima(values: Floats) -> Floats:
+    """values.max(1) for a few columns that are not negative. NumPy is slow along short rows."""
+    return float32(np.ascontiguousarray(values.T).max(0, initial=0))
+
+
 def generator(seed: int, key: str) -> np.random.Generator:
     """Random numbers that depend on the seed and the utterance, not on order or threads."""
     digest = hashlib.blake2b(f"{seed} {key}".encode(errors="replace"), digest_size=16).digest()

@@ -24,7 +24,7 @@ from kaldi_ns.io.config import OptionParser
 from kaldi_ns.io.files import PathLike
 from kaldi_ns.labels.stretches import OTHER, Stretch, from_frames, to_frames
 from kaldi_ns.noise.methods import METHODS
-from kaldi_ns.settings import AUDIO_ATTENUATION, Settings
+from kaldi_ns.settings import Settings
 from kaldi_ns.stream import Stream
 from kaldi_ns.suppressor import Models, Suppressor
 
@@ -160,9 +160,7 @@ class Denoiser:
             checks.check_values(log_mel, options)
             (gains,) = self._run(log_mel, options, key, None, None, detailed=False)
             gains -= log_mel
-            if self.settings.suppression.max_attenuation is None:
-                np.maximum(gains, -AUDIO_ATTENUATION * np.log(10) / 10, out=gains)
-            apply_gains(samples, gains, options)
+            apply_gains(samples, gains, options, self.settings.suppression.mix_back)
 
     def stream(self, key: str = "", *, speaker: str | None = None) -> Stream:
         """Start denoising features as they arrive, looking at most 300 ms ahead."""

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kaldi_ns.arrays import Floats, Ints
 from kaldi_ns.jit import in_any_order, inner
 
 # Kernels wrap constants in this, because a Python float would turn a loop to double precision.
@@ -52,3 +53,29 @@ def plus(total: Any, term: Any) -> Any:
 def times(product: Any, factor: Any) -> Any:
     """For a running product, in a loop that stores nothing."""
     return product * factor
+
+
+@inner
+def sparse_product(
+    vector: Floats, matrix: Floats, importance: Floats, threshold: Any, rows: Ints, out: Floats
+) -> None:
+    """out = vector @ matrix, over the rows whose importance passes a threshold.
+
+    `rows` is unsigned scratch space. Taking four rows at a time saves loads and stores of `out`.
+    """
+    count = 0
+    for k in range(len(vector)):
+        rows[count] = k
+        count += importance[k] > threshold
+    for k in range(len(out)):
+        out[k] = 0
+    for i in range(0, count - 3, 4):
+        a, b, c, d = rows[i], rows[i + 1], rows[i + 2], rows[i + 3]
+        wa, wb, wc, wd = vector[a], vector[b], vector[c], vector[d]
+        for k in range(len(out)):
+            pair = out[k] + wa * matrix[a, k] + wb * matrix[b, k]
+            out[k] = pair + wc * matrix[c, k] + wd * matrix[d, k]
+    for i in range(count - count % 4, count):
+        a, wa = rows[i], vector[rows[i]]
+        for k in range(len(out)):
+            out[k] += wa * matrix[a, k]

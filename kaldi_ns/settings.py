@@ -1,5 +1,6 @@
 """Every option of the denoiser, gathered from the parts that declare them."""
 
+import math
 import typing
 from dataclasses import dataclass
 from typing import Any
@@ -10,8 +11,6 @@ from kaldi_ns.noise.methods import METHODS
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.options import Options, option
 from kaldi_ns.vts.engine import EngineOptions
-
-AUDIO_ATTENUATION = 20
 
 # The correction makes up for a rougher estimate, so with it these are the defaults.
 UNDER_CORRECTION = {
@@ -26,11 +25,11 @@ UNDER_CORRECTION = {
 class SuppressionOptions(Options):
     method: str = option("auto", "How to estimate the noise", choices=tuple(METHODS))
     correction: bool = option(True, "auto: apply the learned correction, to a quicker estimate")
-    max_attenuation: float | None = option(
-        None,
-        f"Most that a bin may be lowered, dB; no limit for features, {AUDIO_ATTENUATION} for audio",
-        within=(0, float("inf")),
+    max_attenuation: float = option(
+        math.inf, "Most that a bin may be lowered, dB", within=(0, math.inf)
     )
+    # Recognisers that were trained on noise are hurt more by a deep gain's artefacts than by noise.
+    mix_back: float = option(0.25, "Share of the input left in denoised audio", within=(0, 1))
     allow_gain: bool = option(False, "Let an estimate be louder than the input, as the papers do")
     floor: str = option(
         "silence",

@@ -26,6 +26,7 @@ from kaldi_ns.vts.engine import Channel, Engine, Inference
 from kaldi_ns.vts.estimates import noise_estimate, speech_estimate, speech_variance
 from kaldi_ns.vts.survey import Level, Survey, survey
 
+_NATS_PER_DB = math.log(10) / 10
 _MEMORY = 1000  # Frames over which what earlier blocks showed fades by a factor of e.
 _DEPTH = 3.0  # Input further than this under the model's silence passes through untouched.
 _SPEECH_REACH = 15  # Frames around labelled speech that may still hold its weak sounds.
@@ -138,8 +139,7 @@ class Suppressor:
         if (correction := self.models.correction) is not None:
             inputs = self.correction_input(analysis, correction.features)
             change += correction(inputs, self.settings.features)
-        limit = math.inf if options.max_attenuation is None else options.max_attenuation
-        least = np.maximum(self._lowest - analysis.frames, -limit * math.log(10) / 10)
+        least = np.maximum(self._lowest - analysis.frames, -options.max_attenuation * _NATS_PER_DB)
         np.maximum(change, least, out=change)
         return float32(log_mel + (change if options.allow_gain else np.minimum(change, 0)))
 

@@ -18,6 +18,7 @@ from kaldi_ns.arrays import float32
 from kaldi_ns.io.audio import Audio, read_audio_table, write_wav
 from kaldi_ns.io.ctm import format_ctm, read_ctm
 from kaldi_ns.io.tables import Writer, read_matrices
+from kaldi_ns.models.network import taps_of
 from kaldi_ns.vts.posteriors import log_likelihoods
 
 HOUR = 360_000  # Frames.
@@ -194,7 +195,7 @@ def kernels(_):
     rng = np.random.default_rng(0)
     for name, (rows, inner, columns), product in (
         ("Peak: 1024 x 1024 x 1024", (1024, 1024, 1024), np.matmul),
-        ("A layer of the correction", (150, 128, 384), np.matmul),
+        ("A layer of the correction, counting the zeros that it skips", (150, 128, 384), taps_of),
         (
             "Scoring 128 Gaussians",
             (300, 47, 128),
@@ -202,6 +203,7 @@ def kernels(_):
         ),
     ):
         a, b = float32(rng.random((rows, inner))), float32(rng.random((inner, columns)))
+        a *= product is not taps_of or rng.random(a.shape) < 0.15  # As many units as are on.
         flops, times = 2 * rows * inner * columns, []
         for _ in range(int(3e10 / flops)):
             start = time.perf_counter()

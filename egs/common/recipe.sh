@@ -19,7 +19,7 @@ read_options() {
     local name=${1#--}
     name=${name//-/_}
     if [[ $1 != --* || ! $name =~ ^[a-z0-9_]+$ || -z ${!name+set} || $# -lt 2 ]]; then
-      sed -n '2,/^$/s/^# \{0,1\}//p' "$0" >&2
+      sed -n '2,/^$/s/^# \{0,1\}//p' run.sh >&2
       exit 1
     fi
     printf -v "$name" %s "$2"

@@ -148,7 +148,8 @@ def _check_only_bins(frames: Floats, options: FeatureOptions) -> None:
     """With no config, every column is taken for a bin. Refuse what has an energy or pitch."""
     bins = frames.shape[1]
     for extra in _PITCH_COLUMNS:
-        beside = _correlations(frames[:, -extra - 1 : -extra], frames[:, -extra : 1 - extra])[0]
+        changes = np.diff(frames[:, -extra - 1 : 1 - extra], axis=0)
+        beside = _correlations(changes[:, :1], changes[:, 1:])[0]
         if beside < 0.15 and _ends_in_pitch(frames[:, -extra:]):
             raise InputError(f"The features seem to end in {extra} columns of pitch. {_CONFIG}")
     if options.has_energy or bins == 10:

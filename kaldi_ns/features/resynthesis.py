@@ -19,8 +19,13 @@ def analysis_options(rate: int) -> FeatureOptions:
     )
 
 
-def apply_gains(samples: Floats, log_gains: Floats, options: FeatureOptions) -> None:
-    """Filter mono samples in place, by (frames, bins) log power gains, keeping their timing."""
+def apply_gains(
+    samples: Floats, log_gains: Floats, options: FeatureOptions, mix_back: float = 0.0
+) -> None:
+    """Filter mono samples in place, by (frames, bins) log power gains, keeping their timing.
+
+    The result is mixed with the share `mix_back` of the input.
+    """
     hop = options.shift_samples
     length, size = _OVERLAP * hop, scipy.fft.next_fast_len(_OVERLAP * hop, real=True)
     window = float32(np.sin(np.pi * (np.arange(length) + 0.5) / length) * np.sqrt(2 / _OVERLAP))
@@ -37,7 +42,8 @@ def apply_gains(samples: Floats, log_gains: Floats, options: FeatureOptions) -> 
         _store(samples, pending)
         frames = np.lib.stride_tricks.sliding_window_view(audio, length)[::hop]
         spectra = scipy.fft.rfft(frames * window, size)
-        spectra *= np.exp(log_gains[index.clip(0, len(log_gains) - 1)] / 2) @ spread
+        gains = np.exp(log_gains[index.clip(0, len(log_gains) - 1)] / 2)
+        spectra *= (mix_back + (1 - mix_back) * gains) @ spread
         parts = (scipy.fft.irfft(spectra, size)[:, :length] * window).reshape(-1, _OVERLAP, hop)
         total = np.concatenate([carried, np.zeros((len(index), hop), np.float32)])
         for part in range(_OVERLAP):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.fastmath import f32
+from kaldi_ns.fastmath import f32, sparse_product
 from kaldi_ns.jit import kernel
 
 
@@ -40,7 +40,7 @@ class Network:
         ):
             if trace is not None:
                 trace.append(active)
-            active = _add_taps(state, active @ weights, bias, int(dilation), bounds)
+            active = _add_taps(state, taps_of(active, weights), bias, int(dilation), bounds)
         if trace is not None:
             trace.append(active)
         return active @ self.exit + self.exit_bias
@@ -51,6 +51,16 @@ def stacked(frames: Floats, stride: int) -> Floats:
     if short := -len(frames) % stride:
         frames = np.concatenate([frames, frames[-1:].repeat(short, axis=0)])
     return frames.reshape(-1, stride * frames.shape[1])
+
+
+@kernel
+def taps_of(active: Floats, weights: Floats) -> Floats:
+    """active @ weights. In a trained network most units are off, so skipping them beats BLAS."""
+    taps = np.empty((len(active), weights.shape[1]), np.float32)
+    rows = np.empty(len(weights), np.uint32)
+    for t in range(len(active)):
+        sparse_product(active[t], weights, active[t], f32(0), rows, taps[t])
+    return taps
 
 
 @kernel

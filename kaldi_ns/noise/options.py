@@ -36,7 +36,7 @@ class NoiseOptions(Options):
     persistence: float = option(
         0.9, "Share of a particle's deviation that lasts a frame; 1 to walk", within=(0, 1)
     )
-    renewal: float = option(0.6, "Share of particles born anew in each frame", within=(0, 1))
+    renewal: float = option(0.4, "Share of particles born anew in each frame", within=(0, 1))
     birth_spread: float = option(
         0.0, "Share of a model's variance drawn into a newborn's mean", within=(0, 1)
     )

@@ -16,6 +16,7 @@ from kaldi_ns.noise.fitting import Block, Fit
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.vts.compose import compose_one
 from kaldi_ns.vts.engine import Engine, Noise
+from kaldi_ns.vts.posteriors import largest
 
 _POLYAK_PULL = 0.2
 OBSERVATION_VARIANCE = 0.1  # Of the error in eq. 3, besides what the speech contributes.
@@ -120,17 +121,26 @@ def _filter(
 ) -> tuple[Floats, Floats]:
     homes, bins = Noise(home_mean, home_variance, prior), frames.shape[1]
     speech = SpeechParticles(speech_mean, speech_variance, speech_log_weight)
-    swarm, pairs = _swarm(bins, size), _swarm(bins, size * speech_mean.shape[1])
-    weights = np.empty(len(pairs.home), np.float32)
+    # The pairs are padded to whole vectors, since a loop's remainder would be scalar code.
+    count = size * speech_mean.shape[1]
+    swarm, pairs = _swarm(bins, size), _swarm(bins, -(-count // 32) * 32)
+    scores = np.empty(len(pairs.home), np.float32)
+    weights = scores[:count]
     means, variances = np.empty_like(frames), np.empty_like(frames)
+    parents = np.zeros(size, np.int64)
     for t in range(len(frames)):
-        if t > 0:
-            _predict(swarm, homes, means[max(0, t - dynamics.polyak_frames) : t], dynamics)
-        _replace(swarm, homes, t, dynamics, rng)
-        _update(swarm, frames[t], speech, t, dynamics, pairs, weights)
+        for n, home in enumerate(_births(homes, t, pairs.home[parents], dynamics.renewal, rng)):
+            if home >= 0:
+                _bear(swarm, n, homes, home, dynamics.birth_spread, rng)
+            else:
+                _predict(pairs, parents[n], swarm, n, homes, dynamics.persistence)
+        if t > 0 and dynamics.polyak_frames:
+            _average(swarm, means[max(0, t - dynamics.polyak_frames) : t])
+        _update(swarm, frames[t], speech, t, dynamics, pairs, scores)
+        _normalise(weights)
         _collapse(pairs, weights, means[t], variances[t])
         for n, pair in enumerate(residual_resample(weights, size, rng)):
-            _copy(pairs, _move(pair, weights, size, rng), swarm, n)
+            parents[n] = _move(pair, weights, size, rng)
     return means, variances
 
 
@@ -141,48 +151,63 @@ def _swarm(bins: int, size: int) -> Swarm:
 
 
 @helper
-def _predict(swarm: Swarm, homes: Noise, recent: Floats, dynamics: Dynamics) -> None:
-    """Move each particle one frame on (eqs. 5 and 6).
+def _births(homes: Noise, t: int, current: Ints, renewal: float, rng: np.random.Generator) -> Ints:
+    """Steps 1 and (a) ii: a new home for each particle that is born anew, and -1 for the rest.
+
+    Half the particles go to a sound that starts, and none outlives its own.
+    """
+    now, before = homes.prior[t], homes.prior[max(t - 1, 0)]
+    sounding, starting = np.cumsum(now), np.empty_like(now)
+    total, births = f32(0), np.full(len(current), -1)
+    for home in range(len(now)):
+        total += now[home] * (before[home] == 0)
+        starting[home] = total
+    for n in range(len(current)):
+        if total > 0 and n % 2:
+            births[n] = _pick(starting, rng.random())
+        elif t == 0 or now[current[n]] == 0 or rng.random() < renewal:
+            births[n] = _pick(sounding, rng.random())
+    return births
+
+
+@helper
+def _bear(
+    swarm: Swarm, n: int, homes: Noise, home: int, spread: float, rng: np.random.Generator
+) -> None:
+    """Make particle n a copy of its home, with the share `spread` of the variance drawn."""
+    swarm.home[n] = home
+    for d in range(len(swarm.mean)):
+        swarm.mean[d, n], swarm.variance[d, n] = homes.means[home, d], homes.variances[home, d]
+    for d in range(len(swarm.mean) if spread else 0):
+        swarm.mean[d, n] += np.sqrt(spread * swarm.variance[d, n]) * rng.standard_normal()
+        swarm.variance[d, n] *= 1 - spread
+
+
+@inner
+def _predict(pairs: Swarm, p: int, swarm: Swarm, n: int, homes: Noise, persistence: float) -> None:
+    """Make particle n from pair p, one frame on (eqs. 5 and 6).
 
     The paper's random walk spreads without bound while speech masks the noise. With a persistence
     under one, a particle reverts to its home instead.
     """
-    keep = f32(dynamics.persistence)
+    keep, home = f32(persistence), pairs.home[p]
     drive = f32(1) - keep * keep if keep < 1 else f32(1)
+    swarm.home[n] = home
     for d in range(len(swarm.mean)):
-        pull = f32(_POLYAK_PULL if len(recent) else 0)
-        average = f32(recent[:, d].sum() / max(len(recent), 1))
-        for n, home in enumerate(swarm.home):
-            mean = homes.means[home, d] + keep * (swarm.mean[d, n] - homes.means[home, d])
-            swarm.mean[d, n] = mean + pull * (average - mean)
-            swarm.variance[d, n] *= keep * keep
-            swarm.variance[d, n] += drive * homes.variances[home, d]
+        rest = homes.means[home, d]
+        swarm.mean[d, n] = rest + keep * (pairs.mean[d, p] - rest)
+        swarm.variance[d, n] = keep * keep * pairs.variance[d, p] + drive * homes.variances[home, d]
 
 
-@helper
-def _replace(
-    swarm: Swarm, homes: Noise, t: int, dynamics: Dynamics, rng: np.random.Generator
-) -> None:
-    """Steps 1 and (a) ii: half the particles go to a new sound, and none outlives its own."""
-    now, before = homes.prior[t], homes.prior[max(t - 1, 0)]
-    sounding, starting = np.cumsum(now), np.empty_like(now)
-    total = f32(0)
-    for home in range(len(now)):
-        total += now[home] * (before[home] == 0)
-        starting[home] = total
-    for n in range(len(swarm.home)):
-        if total > 0 and n % 2:
-            home = _pick(starting, rng.random())
-        elif t == 0 or now[swarm.home[n]] == 0 or rng.random() < dynamics.renewal:
-            home = _pick(sounding, rng.random())
-        else:
-            continue
-        swarm.home[n] = home
-        for d in range(len(swarm.mean)):
-            drawn = dynamics.birth_spread * homes.variances[home, d]
-            jitter = np.sqrt(drawn) * rng.standard_normal() if drawn else 0.0
-            swarm.mean[d, n] = homes.means[home, d] + jitter
-            swarm.variance[d, n] = homes.variances[home, d] - drawn
+@inner
+def _average(swarm: Swarm, recent: Floats) -> None:
+    """Polyak averaging: pull the particles toward the mean of the recent estimates."""
+    for d in range(len(swarm.mean)):
+        average = f32(0)
+        for t in range(len(recent)):
+            average += recent[t, d] / f32(len(recent))
+        for n in range(len(swarm.home)):
+            swarm.mean[d, n] += f32(_POLYAK_PULL) * (average - swarm.mean[d, n])
 
 
 @helper
@@ -195,38 +220,48 @@ def _update(
     pairs: Swarm,
     weights: Floats,
 ) -> None:
-    """Steps (a) iii to vi: pair, update, and weigh by the predictive likelihood."""
+    """Steps (a) iii to v: pair, update, and give `weights` the log predictive likelihoods."""
     size, count = len(swarm.home), speech.means.shape[1]
-    voice, voice_variance = np.empty_like(weights), np.empty_like(weights)
+    voice, voice_variance = np.zeros_like(weights), np.zeros_like(weights)
+    weights[:] = 0
     for j in range(count):
         for n in range(size):
-            weights[j * size + n], pairs.home[j * size + n] = (
-                speech.log_weights[t, j],
-                swarm.home[n],
-            )
+            weights[j * size + n] = speech.log_weights[t, j]
+            pairs.home[j * size + n] = swarm.home[n]
+    half = f32(dynamics.scale / 2)
     for d in range(len(frame)):
-        mean, variance, half = pairs.mean[d], pairs.variance[d], f32(dynamics.scale / 2)
+        mean, variance, heard = pairs.mean[d], pairs.variance[d], frame[d]
         for j in range(count):
-            for n in range(size):
-                i = np.uint64(j * size + n)  # Numba checks a signed index for being negative.
-                mean[i], variance[i] = swarm.mean[d, n], swarm.variance[d, n]
-                voice[i], voice_variance[i] = speech.means[t, j, d], speech.variances[t, j, d]
+            _repeat(swarm.mean[d], speech.means[t, j, d], j, mean, voice)
+            _repeat(swarm.variance[d], speech.variances[t, j, d], j, variance, voice_variance)
         for p in range(len(weights)):
             expected, spread, h = compose_one(
                 voice[p], voice_variance[p], mean[p], variance[p], dynamics.phase, dynamics.rounding
             )
-            spread += f32(OBSERVATION_VARIANCE)
-            error, covariance = frame[d] - expected, (f32(1) - h) * variance[p]
-            weights[p] -= half * (error * error / spread + log(spread))
-            gain = covariance / spread
-            mean[p] += gain * error
-            variance[p] -= gain * covariance
-    best = weights.max()
+            precision = f32(1) / (spread + f32(OBSERVATION_VARIANCE))
+            error, covariance = heard - expected, (f32(1) - h) * variance[p]
+            weights[p] -= half * (error * error * precision - log(precision))
+            mean[p] += covariance * precision * error
+            variance[p] -= covariance * precision * covariance
+
+
+@helper
+def _normalise(weights: Floats) -> None:
+    """Step (a) vi, from logarithms."""
+    best = largest(weights)
     for p in range(len(weights)):
         weights[p] = exp(weights[p] - best)
     total = weights.sum()
     for p in range(len(weights)):
         weights[p] /= total
+
+
+@inner
+def _repeat(noises: Floats, voice: float, j: int, of_noise: Floats, of_voice: Floats) -> None:
+    """Lay out the pairs of speech particle j. Numba would check a signed index for its sign."""
+    for n in range(len(noises)):
+        p = np.uint64(j * len(noises)) + np.uint64(n)
+        of_noise[p], of_voice[p] = noises[n], voice
 
 
 @inner
@@ -267,15 +302,10 @@ def _move(pair: int, weights: Floats, size: int, rng: np.random.Generator) -> in
 
 
 @inner
-def _copy(source: Swarm, p: int, target: Swarm, n: int) -> None:
-    target.home[n] = source.home[p]
-    for d in range(len(source.mean)):
-        target.mean[d, n], target.variance[d, n] = source.mean[d, p], source.variance[d, p]
-
-
-@inner
 def _pick(cumulative: Floats, uniform: float) -> int:
-    index, target = 0, f32(uniform) * cumulative[-1]
-    for value in cumulative:
-        index += value <= target
-    return min(index, len(cumulative) - 1)
+    """Draw an index by bisection."""
+    low, high, target = 0, len(cumulative) - 1, uniform * cumulative[-1]
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if cumulative[middle] <= target else (low, middle)
+    return low

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
+from kaldi_ns.arrays import Floats, Ints, float32, row_maxima
 from kaldi_ns.models.labels import MAX_OVERLAP
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.vts.compose import Expansion, overlay
 from kaldi_ns.vts.engine import Noise
 
-_LEAST_CONFIDENCE = 0.2  # Less likely events are not worth their cost.
+_LEAST_CONFIDENCE = 0.3  # Less likely events are not worth their cost.
 _PAUSES = 0.2  # The background's weight during a sure event: a barking dog also draws breath.
 
 
@@ -44,7 +44,7 @@ class Sources(NamedTuple):
         for row in {row.tobytes() for row in sure[sure.sum(1) > 1]}:
             sets.add(tuple(np.flatnonzero(np.frombuffer(row, np.bool_))[:MAX_OVERLAP].tolist()))
         steady = background.merged(np.ones((len(background), 1), np.float32))
-        mixtures, gates = [background], [1 + _PAUSES - events.max(1, initial=0)]
+        mixtures, gates = [background], [1 + _PAUSES - row_maxima(events)]
         events = events * heard
         for members in sorted(sets):
             mixture = steady

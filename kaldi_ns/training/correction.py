@@ -1,12 +1,13 @@
 """Training the correction on pairs of noisy and clean features."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns.arrays import Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
@@ -54,9 +55,21 @@ def train_correction(
         if not len(examples):
             raise InputError("There are no pairs of noisy and clean features to train on")
         network = untrained(options.width, rng) if start is None else start.network
-        return Correction(
-            FEATURES, train_network(network, examples, cepstral_loss, options.epochs, rng)
-        )
+        network = train_network(network, examples, cepstral_loss, options.epochs, rng)
+        return Correction(FEATURES, levelled(network, examples))
+
+
+def levelled(network: Network, examples: Iterable[Floats]) -> Network:
+    """The network with a constant added, so that on average loud speech keeps its level.
+
+    The loss cares little about a constant, and the network settles about 2 dB low.
+    """
+    inputs, errors = len(network.entry), []
+    for rows in map(float32, itertools.islice(examples, 1000)):
+        estimate, clean, _ = np.hsplit(rows[:, inputs:], 3)
+        output = estimate + network.forward(float32(rows[:, :inputs]), np.array([0, len(rows)]))
+        errors.append((clean - output)[clean + output > 0])  # Above the speech's level.
+    return replace(network, exit_bias=network.exit_bias + np.concatenate(errors).mean())
 
 
 def untrained(width: int, rng: np.random.Generator) -> Network:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns.arrays import Floats, float32, row_maxima
 from kaldi_ns.models.speech import MAX_GAUSSIANS, SpeechModel, channel_covariance
 from kaldi_ns.options import Options, option
 from kaldi_ns.vts.compose import Composite, Expansion, compose
@@ -134,7 +134,7 @@ class Engine:
         """The fine pass, with each frame's unlikely noise Gaussians sorted out cheaply first."""
         if self.options.noise_beam and np.count_nonzero(noise.prior) > len(frames):
             shares = self.sorting.infer(frames, noise, channel, speech).posteriors.noise
-            likely = shares >= self.options.noise_beam * shares.max(1, keepdims=True)
+            likely = shares >= self.options.noise_beam * row_maxima(shares)[:, None]
             used = likely.any(0)
             noise = Noise(noise.means[used], noise.variances[used], (noise.prior * likely)[:, used])
         return self.fine.infer(frames, noise, channel, speech)

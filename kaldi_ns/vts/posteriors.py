@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import exp, f32, log, plus
+from kaldi_ns.fastmath import exp, f32, log, plus, sparse_product
 from kaldi_ns.jit import helper, inner, kernel
 from kaldi_ns.vts.compose import Composite
 from kaldi_ns.vts.pairs import Pairs
@@ -13,7 +13,7 @@ from kaldi_ns.vts.pairs import Pairs
 # No state is ever less likely than this, so that every path can recover and nothing underflows.
 _LEAK = 1e-7
 # States under this share of a frame's probability are not followed through the transitions.
-_BEAM = 1e-3
+_BEAM = 3e-3
 
 
 class Chain(NamedTuple):
@@ -130,16 +130,16 @@ def smooth(likelihood: Floats, initial: Floats, forward: Floats, backward: Float
     frames, size = likelihood.shape
     posterior = np.empty((frames, size), np.float32)
     carried, message = initial.copy(), np.empty(size, np.float32)
-    active = np.empty(size, np.uint32)
+    active, beam = np.empty(size, np.uint32), f32(min(_BEAM, 0.5 / size))
     for t in range(frames):
         _normalised_product(carried, likelihood[t], posterior[t])
         if len(forward):
-            _propagate(posterior[t], posterior[t], forward, active, carried)
+            sparse_product(posterior[t], forward, posterior[t], beam, active, carried)
     if len(forward):
         carried[:] = 1
         for t in range(frames - 1, 0, -1):
             _normalised_product(carried, likelihood[t], message)
-            _propagate(message, posterior[t], backward, active, carried)
+            sparse_product(message, backward, posterior[t], beam, active, carried)
             _normalised_product(carried, posterior[t - 1], message)
             for k in range(size):
                 posterior[t - 1, k] = message[k]
@@ -154,26 +154,3 @@ def _normalised_product(a: Floats, b: Floats, out: Floats) -> None:
     share = f32(1) / total
     for k in range(len(out)):
         out[k] = max(a[k] * b[k] * share, f32(1e-15))
-
-
-@inner
-def _propagate(
-    message: Floats, importance: Floats, matrix: Floats, active: Ints, out: Floats
-) -> None:
-    """out = message @ matrix, over the important states only, and four rows at a time."""
-    count, threshold = 0, f32(min(_BEAM, 0.5 / len(message)))
-    for k in range(len(message)):
-        active[count] = k
-        count += importance[k] > threshold
-    for k in range(len(out)):
-        out[k] = 0
-    for i in range(0, count - 3, 4):
-        a, b, c, d = active[i], active[i + 1], active[i + 2], active[i + 3]
-        wa, wb, wc, wd = message[a], message[b], message[c], message[d]
-        for k in range(len(out)):
-            out[k] += wa * matrix[a, k] + wb * matrix[b, k] + wc * matrix[c, k] + wd * matrix[d, k]
-    for i in range(count - count % 4, count):
-        a = active[i]
-        wa = message[a]
-        for k in range(len(out)):
-            out[k] += wa * matrix[a, k]

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints
+from kaldi_ns.arrays import Floats, Ints, row_maxima
 from kaldi_ns.fastmath import exp, f32, log, plus
 from kaldi_ns.jit import kernel
 from kaldi_ns.models.mixture import Mixture
@@ -48,7 +48,7 @@ def survey(frames: Floats, labels: Floats | None = None, leading: int = 0) -> Su
     loudness, usable = _loudness(frames)
     weights = usable.copy()
     if labels is not None:
-        events = labels[:, 1:].max(1, initial=0)
+        events = row_maxima(labels[:, 1:])
         weights *= labels[:, 0] * (1 - 0.9 * events) + 1e-3
         if np.count_nonzero(calm := usable * (events < 0.5)) >= 20:
             usable = calm

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import soundfile
@@ -60,7 +62,7 @@ def audio(kaldi):
 def test_features_that_are_not_as_stated_are_refused(audio, run, command, flags, cause):
     shell(f"({command}) > in.ark")
     run("denoise-feats", *flags.split(), "ark:in.ark", "ark:out.ark").failed_with(cause)
-    assert shell("ls | grep -c out.ark || true") == "0\n"
+    assert not Path("out.ark").exists()
 
 
 def test_pitch_columns_pass_through(audio, run):
