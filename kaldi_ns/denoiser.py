@@ -2,8 +2,6 @@
 
 import copy
 import functools
-import heapq
-import itertools
 import os
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -14,14 +12,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kaldi_ns import blocks
-from kaldi_ns.arrays import Floats, float32, generator
-from kaldi_ns.errors import InputError
+from kaldi_ns.arrays import Bools, Floats, float32, generator
+from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features import checks
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
 from kaldi_ns.io.config import OptionParser
 from kaldi_ns.io.files import PathLike
+from kaldi_ns.labels import n_best
+from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.stretches import OTHER, Stretch, from_frames, to_frames
 from kaldi_ns.noise.methods import METHODS
 from kaldi_ns.settings import Settings
@@ -120,22 +120,17 @@ class Denoiser:
         """Only search for labels. Gives up to `count` different answers, the best first."""
         _, options, log_mel = self.read(features)
         suppressor = self._suppressor(options, self._known(speaker), True)
-        memory, confidences = suppressor.no_memory, []
-        best: list[tuple[float, Any]] = [(0.0, None)]  # Scores, and linked lists of blocks.
+        memory, confidences, answers = suppressor.no_memory, [], []
         for window in blocks.windows(log_mel):
             seen = log_mel[window.seen]
-            found = suppressor.search.recognise(seen, memory.search_level, count)
-            memory = memory.after(
-                memory._replace(search_level=found.level), window.advance, len(seen)
+            hypotheses, confidence, level = suppressor.search.recognise(
+                seen, memory.search_level, count
             )
-            confidences.append(found.confidence[window.inner])
-            joined = (
-                (score + h.score, (earlier, h.present[window.inner]))
-                for (score, earlier), h in itertools.product(best, found.hypotheses)
-            )
-            best = heapq.nlargest(count, joined, key=lambda item: item[0])
+            memory = memory.after(memory._replace(search_level=level), window.advance, len(seen))
+            confidences.append(confidence[window.inner])
+            answers.append([h._replace(present=h.present[window.inner]) for h in hypotheses])
         confidence = np.concatenate(confidences)
-        return [self._stretches(np.concatenate(_unlinked(path)), confidence) for _, path in best]
+        return [self._stretches(present, confidence) for present in n_best.joined(answers, count)]
 
     def audio(self, samples: ArrayLike, rate: int, key: str = "") -> Floats:
         """Denoise mono audio on any scale, giving float32 of the same length and timing."""
@@ -202,7 +197,7 @@ class Denoiser:
     @property
     def label_names(self) -> list[str]:
         """The labels of the label model, the target voice first."""
-        return self._with_labels().labels.labels  # type: ignore[union-attr]
+        return self._label_model.labels
 
     def suppressor(self, options: FeatureOptions) -> Suppressor:
         """The part that works on blocks of log-Mel frames, for training."""
@@ -224,14 +219,13 @@ class Denoiser:
     def _new_suppressor(
         self, options: FeatureOptions, speaker: str | None, labelled: bool
     ) -> Suppressor:
-        models = self._with_labels() if labelled else self.models
+        models = self.models._replace(labels=self._label_model if labelled else None)
         return Suppressor(models.for_speaker(speaker), replace(self.settings, features=options))
 
-    def _with_labels(self) -> Models:
-        """The models. A method that needs no labels loads theirs only if it is asked for some."""
-        if self.models.labels is None:
-            self.models = self.models._replace(labels=model_files.read_label_model())
-        return self.models
+    @functools.cached_property
+    def _label_model(self) -> LabelModel:
+        """A method that needs no labels loads their model only if it is asked for some."""
+        return self.models.labels or model_files.read_label_model()
 
     def _run(
         self,
@@ -246,13 +240,7 @@ class Denoiser:
             raise InputError(f"--method={self.settings.suppression.method} cannot use labels")
         labelled = labels is not None or self._method.needs_labels
         suppressor = self._suppressor(options, self._known(speaker), labelled)
-        given = None
-        if labels is not None:
-            labels = list(labels)
-            unknown = {stretch.label for stretch in labels} - set(self.label_names)
-            if unknown and OTHER not in self.label_names:
-                raise InputError(f"The label model has neither '{min(unknown)}' nor '{OTHER}'")
-            given = to_frames(labels, self.label_names, len(log_mel), options.frame_shift / 1000)
+        given = None if labels is None else self._lanes(list(labels), len(log_mel))
         memory, rng = suppressor.no_memory, generator(self.settings.suppression.seed, key)
 
         def process(window: blocks.Window) -> list[Floats]:
@@ -267,15 +255,19 @@ class Denoiser:
 
         return blocks.stitched(log_mel, process)
 
-    def _stretches(self, present: Any, confidence: Floats) -> list[Stretch]:
-        return from_frames(
-            present, confidence, self.label_names, self.settings.features.frame_shift / 1000
-        )
+    def _lanes(self, labels: list[Stretch], frames: int) -> Floats:
+        unknown = {stretch.label for stretch in labels} - set(self.label_names)
+        if unknown and OTHER not in self.label_names:
+            raise InputError(f"The label model has neither '{min(unknown)}' nor '{OTHER}'")
+        # Times in other units, or from the start of a recording, would leave no speech at all.
+        last, seconds = max((stretch.start for stretch in labels), default=0), frames * self._shift
+        if last > seconds + 0.5:
+            raise UtteranceError(f"a label starts at {last:g} s, but it lasts {seconds:g} s")
+        return to_frames(labels, self.label_names, frames, self._shift)
 
+    def _stretches(self, present: Bools, confidence: Floats) -> list[Stretch]:
+        return from_frames(present, confidence, self.label_names, self._shift)
 
-def _unlinked(path: Any) -> list[Any]:
-    items = []
-    while path is not None:
-        path, item = path
-        items.append(item)
-    return items[::-1]
+    @property
+    def _shift(self) -> float:
+        return self.settings.features.frame_shift / 1000

@@ -6,7 +6,7 @@ A field's default, help and range serve the Python interface and the command lin
 import dataclasses
 import math
 from collections.abc import Mapping, Sequence
-from typing import Any, Self
+from typing import Any, Self, get_args
 
 from kaldi_ns.errors import InputError
 
@@ -40,6 +40,8 @@ class Options:
             if value is None:
                 continue
             given = f"{flag(field.name)}={value}"
+            if isinstance(value, str) and str not in (field.type, *get_args(field.type)):
+                raise InputError(f"{flag(field.name)} does not take text such as '{value}'")
             if isinstance(value, float) and math.isnan(value):
                 raise InputError(f"{given} is not a number")
             if within and not within[0] <= value <= within[1]:

@@ -227,6 +227,10 @@ def test_audio_gets_nearer_to_the_clean_audio_on_any_scale(denoiser, scale):
 def test_bad_arguments_get_clear_errors(denoiser):
     with pytest.raises(InputError, match="Unknown option --methd"):
         Denoiser(methd="igmm")
+    with pytest.raises(InputError, match="--correction does not take text"):
+        Denoiser(correction="false")
+    with pytest.raises(UtteranceError, match="a label starts at 600 s"):
+        denoiser(noisy_features()[0], labels=[Stretch(600, 4600, "speech")])
     with pytest.raises(InputError, match="shape"):
         denoiser(np.zeros(23))
     with pytest.raises(UtteranceError, match="NaN"):

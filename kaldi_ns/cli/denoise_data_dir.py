@@ -8,25 +8,20 @@ It works from feats.scp, or else from wav.scp and segments. Run it again to fini
 
 import logging
 import re
-import shlex
 from dataclasses import dataclass
-from typing import Any
-
-import numpy as np
 
 from kaldi_ns.cli.denoise_wav import DENOISING_OPTIONS
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import checked, denoiser_from
-from kaldi_ns.datadir import cmvn
-from kaldi_ns.datadir.config import KINDS, FeatureConfig, find_config
-from kaldi_ns.datadir.jobs import KALDI_NS, Job, absolute_paths, plan, run_locally, run_through
+from kaldi_ns.datadir.config import FeatureConfig, find_config
+from kaldi_ns.datadir.jobs import Job, absolute_paths, plan, run_locally, run_through
 from kaldi_ns.datadir.source import DataDir
+from kaldi_ns.datadir.tables import config_files, denoised_audio, feature_tables
 from kaldi_ns.datadir.target import LOGS, Target, claimed
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.config import OptionParser, spell
-from kaldi_ns.io.specifiers import entry_files, is_command
-from kaldi_ns.io.tables import Writer, read_matrices
-from kaldi_ns.io.text_tables import format_rows, parse_rows, read_table
+from kaldi_ns.io.config import OptionParser
+from kaldi_ns.io.specifiers import entry_files
+from kaldi_ns.io.tables import read_matrices
 from kaldi_ns.options import Options, option
 
 log = logging.getLogger(__name__)
@@ -51,13 +46,8 @@ SHELL_STYLE = True
 
 def run(values: Values, source_name: str, target_name: str) -> int:
     step, source = StepOptions.among(values), DataDir.read(source_name)
-    denoising = absolute_paths(
-        {
-            name: values[name]
-            for name in OptionParser(DENOISING_OPTIONS).fields
-            if values.get(name) is not None
-        }
-    )
+    names = OptionParser(DENOISING_OPTIONS).fields
+    denoising = absolute_paths({n: values[n] for n in names if values.get(n) is not None})
     config = _checked_config(source, step, denoising)
     options = denoising | (config.values if config else {}) | {"compress": step.compress}
     inputs = entry_files([*source.features.values(), *source.recordings.values()])
@@ -65,33 +55,13 @@ def run(values: Values, source_name: str, target_name: str) -> int:
         (target.path / LOGS).mkdir(exist_ok=True)
         jobs = plan(source, target, options, step.nj)
         _run_jobs(jobs, step, target, len(source.speakers))
-        reports = [job.report() for job in jobs]
-        lengths = {key: size for report in reports for key, size in report["lengths"].items()}
+        lengths = {key: size for job in jobs for key, size in job.report()["lengths"].items()}
         _report_losses(source, lengths, jobs)
-
-        features = {key: at for job in jobs for key, at in read_table(str(job.file("scp"))).items()}
-        stats = cmvn.summed(
-            (s, np.array(v)) for report in reports for s, v in report["cmvn"].items()
-        )
-        files = dict(
-            source.carried_over(
-                lengths, ["feats.scp", "cmvn.scp", *["vad.scp"] * (not step.keep_vad)]
-            )
-        )
-        files |= _conf_files(source, config)
-        files["feats.scp"], files["utt2num_frames"] = map(
-            format_rows, (features.items(), lengths.items())
-        )
-        files["cmvn.scp"] = _write_cmvn(
-            cmvn.like_the_source(stats, source, features, lengths), target
-        )
-        if not source.features:
-            files["frame_shift"] = f"{options.get('frame_shift', 10) / 1000:g}\n".encode()
+        stale = ["feats.scp", "cmvn.scp"] + ([] if step.keep_vad else ["vad.scp"])
+        files = dict(source.carried_over(lengths, stale))
+        files |= config_files(source, config) | feature_tables(source, target, jobs, lengths)
         if "wav.scp" in files:
-            stage = [spell(*item) for item in denoising.items()]
-            files["wav.scp"] = format_rows(
-                (k, _staged(at, stage)) for k, at in parse_rows(files["wav.scp"])
-            )
+            files["wav.scp"] = denoised_audio(files["wav.scp"], denoising)
         target.publish(files)
     if (source.path / "vad.scp").exists() and not step.keep_vad:
         log.info(f"Left out vad.scp: remake it with steps/compute_vad_decision.sh {target_name}")
@@ -139,46 +109,9 @@ def _run_jobs(jobs: list[Job], step: StepOptions, target: Target, utterances: in
 
 
 def _report_losses(source: DataDir, lengths: dict[str, int], jobs: list[Job]) -> None:
-    reasons: dict[str, Any] = {
-        k: why for job in jobs for k, why in job.report()["failures"].items()
-    }
-    lost = sorted(source.speakers.keys() - lengths.keys())
+    reasons = {key: why for job in jobs for key, why in job.report()["failures"].items()}
+    lost, total = sorted(source.speakers.keys() - lengths.keys()), len(source.speakers)
     for key in lost:
-        log.warning(
-            f"Lost {key}: {reasons.get(key, 'its features or audio are missing or unreadable')}"
-        )
-    if len(lost) > _MOST_LOST * len(source.speakers):
-        raise InputError(
-            f"Lost {len(lost)} of {len(source.speakers)} utterances, which is over 5 %"
-        )
-
-
-def _conf_files(source: DataDir, config: FeatureConfig | None) -> dict[str, bytes]:
-    paths = (path for path in source.path.glob("conf/**/*") if path.is_file())
-    files = {str(path.relative_to(source.path)): path.read_bytes() for path in paths}
-    if config:
-        files = {
-            name: text
-            for name, text in files.items()
-            if name not in [f"conf/{k}.conf" for k in KINDS]
-        }
-        files[f"conf/{config.values['feature_type']}.conf"] = config.path.read_bytes()
-    return files
-
-
-def _write_cmvn(stats: cmvn.Stats, target: Target) -> bytes:
-    archive, index = target.work_file("cmvn.ark"), target.work_file("cmvn.scp")
-    with Writer(f"ark,scp:{archive},{index}", "DoubleMatrix") as writer:
-        for speaker, values in stats.items():
-            writer.write(speaker, values)
-    return format_rows(parse_rows(index.read_bytes()))
-
-
-def _staged(entry: str, options: list[str]) -> str:
-    """A wav.scp entry that gives its audio denoised. Chain recipes make features from it anew."""
-    stage = [*KALDI_NS, "denoise-wav", "--print-args=false", *options, "--"]
-    if not is_command(entry):
-        return f"{shlex.join([*stage, entry, '-'])} |"
-    command = entry.rstrip()[:-1].strip()
-    command = f"( {command} )" if re.search(r"[;&]|\|\|", command) else command
-    return f"{command} | {shlex.join([*stage, '-', '-'])} |"
+        log.warning(f"Lost {key}: {reasons.get(key, 'its input is missing or unreadable')}")
+    if len(lost) > _MOST_LOST * total:
+        raise InputError(f"Lost {len(lost)} of {total} utterances, which is over 5 %")

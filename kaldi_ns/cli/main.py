@@ -54,7 +54,7 @@ def main(argv: list[str] | None = None) -> int:
     # Recipes run many jobs at once, and the matrices are too small for threads to help.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly when the reader has had enough.
-    # Numba makes many long-lived objects as it starts, and collecting among them takes a while.
+    # Numba makes many long-lived objects as it starts, and collecting among them is slow.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     _start_logging(name)

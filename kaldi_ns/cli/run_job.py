@@ -19,6 +19,7 @@ from kaldi_ns.datadir.jobs import Job
 from kaldi_ns.datadir.source import cut
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.io.audio import read_audio
+from kaldi_ns.io.files import locked
 from kaldi_ns.io.tables import Writer, read_matrices
 from kaldi_ns.io.text_tables import Segment, format_rows
 from kaldi_ns.options import Options
@@ -30,12 +31,18 @@ ARGUMENTS = 1, 1
 
 
 def run(_: Values, stem: str) -> int:
-    job = Job(Path(stem))
-    if job.is_done():
-        log.info("Already done")
-        return 0
-    job.file("done").unlink(missing_ok=True)
-    task = json.loads(job.file("json").read_text())
+    job = Job(Path(stem).absolute())
+    with locked(job.file("lock"), wait=True):  # A killed step may have left this job running.
+        if job.is_done():
+            log.info("Already done")
+        else:
+            job.file("done").unlink(missing_ok=True)
+            _do(job, job.file("json").read_bytes())
+    return 0
+
+
+def _do(job: Job, text: bytes) -> None:
+    task = json.loads(text)
     os.chdir(task["directory"])  # Tables may hold relative paths.
     denoiser = denoiser_from(task["options"])
     denoiser = denoiser.trusting() if task["audio"] else denoiser
@@ -65,13 +72,16 @@ def run(_: Values, stem: str) -> int:
     stats = summed(
         (speakers[key], stats_of(m)) for key, m in read_matrices(f"ark:{job.file('ark')}")
     )
-    report: dict[str, Any] = {"state": job.state(), "lengths": lengths, "failures": loop.failures}
+    report: dict[str, Any] = {
+        "state": job.state(text),
+        "lengths": lengths,
+        "failures": loop.failures,
+    }
     report["complete"] = len(lengths) == len(speakers)
     report["cmvn"] = {speaker: values.tolist() for speaker, values in stats.items()}
     job.file("draft").write_text(json.dumps(report))
     job.file("draft").replace(job.file("done"))
     loop.status()
-    return 0
 
 
 def _features(units: list[Any], job: Job) -> Iterator[tuple[str, Floats]]:

@@ -47,11 +47,10 @@ class Job:
         """Whether it finished the task that it now has, and its output is still there."""
         if not (self.file("done").is_file() and self.file("ark").is_file()):
             return False
-        return bool(self.report()["state"] == self.state())
+        return bool(self.report()["state"] == self.state(self.file("json").read_bytes()))
 
-    def state(self) -> list[Any]:
-        task = hashlib.sha256(self.file("json").read_bytes()).hexdigest()
-        return [task, self.file("ark").stat().st_size]
+    def state(self, task: bytes) -> list[Any]:
+        return [hashlib.sha256(task).hexdigest(), self.file("ark").stat().st_size]
 
     def report(self) -> dict[str, Any]:
         return dict(json.loads(self.file("done").read_text()))

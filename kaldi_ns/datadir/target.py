@@ -1,7 +1,6 @@
 """A data directory to write: one that is new, empty, or wholly our own earlier work."""
 
 import contextlib
-import fcntl
 import hashlib
 import json
 import re
@@ -10,6 +9,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from kaldi_ns.errors import InputError
+from kaldi_ns.io.files import locked
 
 WORK = "data"  # Holds the archives or audio, as Kaldi's own steps do.
 LOGS = "log"
@@ -74,13 +74,11 @@ def claimed(directory: str, source: Path, inputs: Iterable[str]) -> Iterator[Tar
     if path.exists() and not (path / _MANIFEST).is_file() and any(path.iterdir()):
         raise InputError(f"{directory} exists, and kaldi-ns did not write it")
     path.mkdir(parents=True, exist_ok=True)
-    with (path / _MANIFEST).open("a") as lock:
-        # Some network file systems have no locks. That is no reason to stop.
-        with contextlib.suppress(OSError):
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                raise InputError(f"Another run is writing {directory}") from None
+    with contextlib.ExitStack() as stack:
+        try:
+            stack.enter_context(locked(path / _MANIFEST, wait=False))
+        except BlockingIOError:
+            raise InputError(f"Another run is writing {directory}") from None
         target = Target(path)
         target._clear()
         (path / WORK).mkdir(exist_ok=True)

@@ -1,6 +1,7 @@
 """Reading text, and writing files so that none is ever seen half written."""
 
 import contextlib
+import fcntl
 import os
 import shutil
 import tempfile
@@ -45,6 +46,19 @@ def replacing(path: PathLike) -> Iterator[Path]:
         draft.replace(target)
     finally:
         shutil.rmtree(scratch)
+
+
+@contextlib.contextmanager
+def locked(path: Path, wait: bool) -> Iterator[None]:
+    """Hold a lock on a file. Without `wait`, raise `BlockingIOError` if another process has it."""
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        except BlockingIOError:
+            raise
+        except OSError:
+            pass  # Some network file systems have no locks. That is no reason to stop.
+        yield
 
 
 def refuse_overwriting(inputs: list[str], outputs: list[str]) -> None:

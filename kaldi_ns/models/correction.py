@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, row_maxima
+from kaldi_ns.arrays import Floats, float32, row_maxima
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.network import Network
@@ -39,4 +39,4 @@ def correction_input(
     noisy, speech, noise = convert(noisy), convert(speech), convert(noise)
     events = row_maxima(labels[:, 1:])[:, None]
     columns = noisy / 3 + 1, (speech - noisy) / 2, (noisy - noise) / 3, labels[:, :1], events
-    return np.clip(np.hstack(columns), -5, 5)
+    return float32(np.hstack(columns).clip(-5, 5))

@@ -9,8 +9,8 @@ from kaldi_ns.noise.fitting import Block, Fit, fit_noise
 from kaldi_ns.noise.igmm import InfiniteMixture
 from kaldi_ns.noise.ihmm import InfiniteHmm
 from kaldi_ns.noise.options import NoiseOptions
-from kaldi_ns.noise.particles import track_noise
 from kaldi_ns.noise.sources import Sources
+from kaldi_ns.noise.tracking import track_noise
 from kaldi_ns.vts.engine import Engine
 
 
