@@ -37,10 +37,10 @@ def run(values: Values, directory: str, path: str | None = None) -> int:
     out = Path(directory).absolute()
     audio = _noisy_sample() if path is None else read_audio(path)
     audio = Audio(channel_of(path or _KEY, audio, -1)[None], audio.rate)
+    out.mkdir(parents=True, exist_ok=True)
     refuse_overwriting([path or ""], [str(out / name) for name in ("noisy.wav", "denoised.wav")])
     rate = min(audio.rate, _RATE)
     denoiser = denoiser_from(values, sample_frequency=rate, allow_downsample=True).trusting()
-    out.mkdir(parents=True, exist_ok=True)
     try:
         features = features_of(_KEY, audio, denoiser.settings)
         result = picture(denoiser, features, _KEY, None, out / "demo.png")

@@ -29,6 +29,12 @@ def parse_file(path: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
     return parse_text(Path(path).read_bytes(), path, parse)
 
 
+def check_place(path: PathLike) -> None:
+    """Refuse a path that cannot be written, which is best known before long work."""
+    if not (parent := Path(path).resolve().parent).is_dir():
+        raise InputError(f"Cannot write {path}: No such file or directory: {parent}")
+
+
 @contextlib.contextmanager
 def replacing(path: PathLike) -> Iterator[Path]:
     """Yield a new name to write a file or directory under. It takes the path once it is whole."""
@@ -36,8 +42,7 @@ def replacing(path: PathLike) -> Iterator[Path]:
     if target.exists() and not (target.is_file() or target.is_dir()):
         yield target  # A device or a pipe cannot be replaced.
         return
-    if not target.parent.is_dir():
-        raise InputError(f"Cannot write {path}: there is no directory {target.parent}")
+    check_place(path)
     scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
     try:
         yield (draft := scratch / target.name)
@@ -72,6 +77,7 @@ def refuse_overwriting(inputs: list[str], outputs: list[str]) -> None:
 
     taken = {identity(name): f"the input {name}" for name in inputs}
     for name in outputs:
+        check_place(name)
         if (key := identity(name)) in taken:
             raise InputError(f"The output {name} is the same file as {taken[key]}")
         taken[key] = f"the output {name}"

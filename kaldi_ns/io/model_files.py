@@ -15,7 +15,7 @@ import numpy as np
 from kaldi_ns.arrays import Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.io.files import PathLike, parse_file, replacing
+from kaldi_ns.io.files import PathLike, check_place, parse_file, replacing
 from kaldi_ns.labels.lexicon import check_label, format_lexicon, parse_lexicon
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.ngram import format_arpa, parse_arpa
@@ -86,7 +86,7 @@ def read_label_model(directory: PathLike | None = None) -> LabelModel:
 
 def check_label_directory(directory: PathLike) -> None:
     """Refuse a path where writing a label model would destroy something else."""
-    path = Path(directory)
+    check_place(path := Path(directory))
     if path.exists() and not (path.is_dir() and {p.name for p in path.iterdir()} <= LABEL_FILES):
         raise InputError(f"{directory} exists, and holds something other than a label model")
 

@@ -24,6 +24,7 @@ _COMPLAINT = re.compile(r"\S*kaldi_native_io/csrc/.*\n\[[EW]\] ?(.*)\n?")
 _NESTED = re.compile(r"\S*kaldi_native_io/csrc/.*\n\[E\] ?")
 _CAUSES = {
     "Pipe .* nonzero return status": "its command failed",
+    'got "RIFF': "it holds audio, not features: see compute-feats",
     "got [FD]V|Expected token [FD]M": "it holds vectors, such as i-vectors or VAD, not features",
     "Error in TableWriter::Write|Error closing stream": "the write failed: is the disk full?",
     "Failed to read matrix|Object read failed|Invalid archive|Failed to read data": (
