@@ -23,6 +23,7 @@ from kaldi_ns.io.files import PathLike
 from kaldi_ns.labels import n_best
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.stretches import OTHER, Stretch, from_frames, to_frames
+from kaldi_ns.narrowband import is_narrowband
 from kaldi_ns.noise.methods import METHODS
 from kaldi_ns.settings import Settings
 from kaldi_ns.stream import Stream
@@ -55,7 +56,9 @@ class Denoiser:
         for name in options:
             parser.kind(name)
         paths = [config] if isinstance(config, str | os.PathLike) else config
-        self.settings = Settings.of(**parser.read_configs(paths) | options)
+        options = parser.read_configs(paths) | options
+        self.settings = Settings.of(**options)
+        self._assumes_rate = not options.keys() & {"sample_frequency", "high_freq"}
         self._method = METHODS[self.settings.suppression.method]
         files, corrects = self.settings.models, self.settings.suppression.corrects
         self.models = Models(
@@ -69,7 +72,8 @@ class Denoiser:
         self._start()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: getattr(self, name) for name in ("settings", "models", "_method", "_trusts")}
+        names = "settings", "models", "_method", "_assumes_rate", "_trusts"
+        return {name: getattr(self, name) for name in names}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -124,7 +128,7 @@ class Denoiser:
         for window in blocks.windows(log_mel):
             seen = log_mel[window.seen]
             hypotheses, confidence, level = suppressor.search.recognise(
-                seen, memory.search_level, count
+                seen, memory.search_level, count, strict=True
             )
             memory = memory.after(memory._replace(search_level=level), window.advance, len(seen))
             confidences.append(confidence[window.inner])
@@ -172,6 +176,8 @@ class Denoiser:
         if self.settings.extractor.subtract_mean:
             raise InputError("Features made with --subtract-mean=true cannot be denoised")
         checks.check_sample(matrices, self.settings.features)
+        if self._assumes_rate:
+            self._check_rate(matrices)
         self._checked[matrices[0].shape[1]] += sum(map(len, matrices))
 
     def read(self, features: ArrayLike) -> tuple[Floats, FeatureOptions, Floats]:
@@ -207,6 +213,21 @@ class Denoiser:
         self._checked = Counter[int]()  # Frames that passed the checks, by their width.
         self._options = functools.cache(self._options_for)
         self._suppressor = functools.lru_cache(maxsize=16)(self._new_suppressor)
+
+    def _check_rate(self, matrices: Sequence[Floats]) -> None:
+        options = self._options(matrices[0].shape[1])
+
+        def has_speech(log_mel: Floats) -> bool:
+            suppressor = self._suppressor(options, None, True)
+            found = suppressor.search.recognise(log_mel, suppressor.no_memory.search_level)
+            return bool(found.confidence[:, 0].mean() > 0.2)
+
+        utterances = [layout_of(options).log_mel(m[: checks.SAMPLE_FRAMES]) for m in matrices]
+        if is_narrowband(utterances, self.models.speech, options, has_speech):
+            raise InputError(
+                "The features seem to be of 8 kHz audio. Pass the config file that made them with "
+                "--config, or give --sample-frequency (16000, if that is right after all)"
+            )
 
     def _options_for(self, columns: int) -> FeatureOptions:
         options = checks.options_for_width(self.settings.features, columns)

@@ -165,7 +165,7 @@ SETTINGS = {
     "80 bins": {"num_mel_bins": 80},
     "24 bins at 8 kHz": {"num_mel_bins": 24, "sample_frequency": 8000},
     "23 bins at 8 kHz": {"sample_frequency": 8000},
-    "23 bins at 8 kHz, with no config": {"sample_frequency": 8000},
+    "23 bins at 8 kHz, taken for 16 kHz": {"sample_frequency": 8000},
     "Hires MFCC": MFCC
     | {"num_mel_bins": 40, "num_ceps": 40, "use_energy": False, "high_freq": -400},
     "13 MFCCs": MFCC,
@@ -196,7 +196,7 @@ def settings(sets):
             }
             for side in audio
         )
-        denoiser = Denoiser() if "no config" in name else Denoiser(**values)
+        denoiser = Denoiser() if "taken for" in name else Denoiser(**values)
         denoised = {key: denoiser(features, key) for key, features in noisy.items()}
         row(
             name,

@@ -32,6 +32,11 @@ class SearchOptions(Options):
     acoustic_scale: float = option(0.2, "Weight of the GMMs' log-likelihoods", within=(0, 100))
     lm_scale: float = option(0.3, "Weight of the n-grams", within=(0, 100))
     insertion_penalty: float = option(0.0, "Cost of each multi-label", within=(-100, 1000))
+    speech_threshold: float = option(
+        1.5,
+        "decode-labels: log odds that speech must reach somewhere in a block",
+        within=(-100, 100),
+    )
     trigram: bool = option(True, "Rescore with the trigram")
     searches: int = option(
         1, "Searches; each re-estimates level and background from the last", within=(1, 10)
@@ -70,17 +75,25 @@ class LabelSearch:
             [[label in model.lexicon[state.entry] for label in self.labels] for state in states]
         )
 
-    def recognise(self, log_mel: Floats, earlier: Level, count: int = 1) -> Recognition:
-        """Label (T, D) frames, given what `earlier` blocks showed of the speech's level."""
+    def recognise(
+        self, log_mel: Floats, earlier: Level, count: int = 1, strict: bool = False
+    ) -> Recognition:
+        """Label (T, D) frames, given what `earlier` blocks showed of the speech's level.
+
+        If `strict`, a block with only faint signs of speech has none. That suits a voice detector,
+        but not the denoiser, which would then remove speech that is deep in noise.
+        """
         frames = self._to_model.convert(log_mel)
-        result = self._search(frames, survey(frames), earlier, count)
+        result = self._search(frames, survey(frames), earlier, count, strict)
         for _ in range(self._options.searches - 1):
-            result = self._search(frames, survey(frames, result.confidence), earlier, count)
+            result = self._search(frames, survey(frames, result.confidence), earlier, count, strict)
         return result
 
-    def _search(self, frames: Floats, found: Survey, earlier: Level, count: int) -> Recognition:
+    def _search(
+        self, frames: Floats, found: Survey, earlier: Level, count: int, strict: bool
+    ) -> Recognition:
         options, level = self._options, found.level.joined(earlier).value
-        emissions = self._emissions(frames - np.float32(level), found, level)
+        emissions = self._emissions(frames - np.float32(level), found, level, strict)
         lattice = bigram_pass(self._graph, emissions, options.beam)
         beam = options.lattice_beam if count == 1 else max(options.lattice_beam, options.beam)
         paths = trigram_pass(self._graph, self._trigrams, lattice, beam, count)
@@ -93,13 +106,15 @@ class LabelSearch:
         hypotheses = [Hypothesis(score, per_frame(self._members[s]) > 0) for score, s in paths]
         return Recognition(hypotheses, per_frame(np.minimum(confidence, 1)), found.level)
 
-    def _emissions(self, frames: Floats, found: Survey, level: float) -> Floats:
+    def _emissions(self, frames: Floats, found: Survey, level: float, strict: bool) -> Floats:
         """(steps, states) scores. The detector is a fast match: it says what is worth composing."""
         options, background = self._options, found.background(1, level)
         sampled = frames[np.minimum(np.arange(0, len(frames), STEP) + STEP // 2, len(frames) - 1)]
         matches: Floats = np.zeros((len(sampled), len(self._members)), np.float32)
         if self._detector is not None:
             log_odds = self._detector(detector_input(frames, background.means[0]))
+            if strict and log_odds[:, 0].max() < options.speech_threshold:
+                log_odds[:, 0] = -_MOST_MISMATCH
             matches = log_odds @ self._members.T
         wanted = matches >= matches.max(1, keepdims=True) - options.detector_beam
         scores = self._models.log_likelihoods(sampled, background, wanted)

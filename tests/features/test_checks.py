@@ -84,6 +84,24 @@ def test_the_python_interface_keeps_refusing_normalised_utterances():
         denoiser(features - features.mean(0))
 
 
+@pytest.mark.parametrize("values", [{}, {"num_mel_bins": 40}, {"feature_type": "mfcc"}])
+def test_8_khz_speech_is_refused_without_its_rate_and_other_sounds_are_not(corpora, rng, values):
+    def table(paths, rate):
+        clips = (soxr.resample(32768 * soundfile.read(path)[0], 16000, rate) for path in paths)
+        options = FeatureOptions(sample_frequency=rate, **values)
+        return [features_of(x + rng.normal(0, 0.2 * x.std(), len(x)), options) for x in clips]
+
+    denoiser = Denoiser(method="igmm", **values)
+    for speaker in sorted(corpora.glob("an4/wav/an4_clstk/*"))[::8]:
+        paths = sorted(speaker.iterdir())
+        denoiser.check(table(paths, 16000))
+        with pytest.raises(InputError, match="8 kHz"):
+            denoiser.check(table(paths, 8000))
+        Denoiser(method="igmm", sample_frequency=8000, **values).check(table(paths, 8000))
+    for kind in (0, 1, 20, 21, 38, 41):  # Dogs, roosters, babies, sneezes, clocks and chainsaws.
+        denoiser.check(table(sorted(corpora.glob(f"esc10/audio/1-*-{kind}.flac"))[:6], 16000))
+
+
 STATED = [
     ({}, {}),
     ({"num_mel_bins": 80}, {}),

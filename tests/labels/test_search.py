@@ -159,6 +159,12 @@ def test_noise_and_unfamiliar_bangs_are_not_called_speech(denoiser, rng):
     assert np.mean(shares) < 0.05
 
 
+def test_the_speech_threshold_binds_the_voice_detector_but_not_the_denoiser():
+    denoiser, features = Denoiser(speech_threshold=50), noisy_features()[0]
+    assert not lanes(denoiser, features, "speech").any()
+    assert "speech" in [stretch.label for stretch in denoiser.analyse(features).labels]
+
+
 def test_scores_count_frames_and_events():
     truth = {"a": [Stretch(0, 1, "speech"), Stretch(2, 3, "dog"), Stretch(5, 6, "dog")]}
     guess = {"a": [Stretch(0.5, 1, "speech"), Stretch(2, 3, "dog")], "b": [Stretch(0, 2, "other")]}
