@@ -2,12 +2,13 @@
 """Print the tables on the label search in docs/results.md. Usage: labels.py SETS [TABLE...]"""
 
 import numpy as np
+from make_sets import CORPORA
 from measure import header, kaldi_ns, main, row
 
 from kaldi_ns import Denoiser
 from kaldi_ns.features.extract import extract
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.io.audio import read_audio_table
+from kaldi_ns.io.audio import read_audio, read_audio_table
 from kaldi_ns.io.ctm import read_ctm
 from kaldi_ns.labels.scoring import ANY_EVENT, score
 from kaldi_ns.labels.stretches import OTHER, SPEECH
@@ -59,5 +60,17 @@ def speech(sets):
         )
 
 
+def places(_):
+    header("Each ambience alone, in pieces of 3 s", "% called speech")
+    denoiser, rng = Denoiser(), np.random.default_rng(0)
+    for path in sorted(CORPORA.glob("ambience/*.flac")):
+        features = extract(read_audio(str(path)).samples[0], FeatureOptions(), rng)
+        found = (
+            denoiser.labels(piece)[0] for piece in np.array_split(features, len(features) // 300)
+        )
+        seconds = sum(s.end - s.start for labels in found for s in labels if s.label == SPEECH)
+        row(path.stem, 1e4 * seconds / len(features))
+
+
 if __name__ == "__main__":
-    main(__doc__, passes, speech)
+    main(__doc__, passes, speech, places)
