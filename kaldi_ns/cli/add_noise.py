@@ -9,30 +9,25 @@ its kind. The result has labels.ctm, utt2snr, and clean_wav.scp for the speech w
 """
 
 import functools
-import logging
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
-
-import numpy as np
 
 from kaldi_ns.arrays import float32, generator
 from kaldi_ns.cli.extraction import channel_of
 from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import Loop
-from kaldi_ns.datadir.source import DataDir, cut, spk2utt
-from kaldi_ns.datadir.target import Target, claimed
+from kaldi_ns.cli.utterances import Loop, started
+from kaldi_ns.datadir.noisy_copy import NoisyCopy
+from kaldi_ns.datadir.source import DataDir, cut
+from kaldi_ns.datadir.target import claimed
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.audio import Audio, read_audio, write_wav
+from kaldi_ns.io.audio import Audio, read_audio
 from kaldi_ns.io.clips import read_clips
-from kaldi_ns.io.ctm import format_ctm
 from kaldi_ns.io.specifiers import entry_files
-from kaldi_ns.io.text_tables import format_rows, number, read_table
+from kaldi_ns.io.text_tables import number
 from kaldi_ns.labels.lexicon import check_label
 from kaldi_ns.options import Options, option
 from kaldi_ns.training.mixing import Clips, Mixer, MixingOptions, Scene
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,8 +41,6 @@ class NoiseSourceOptions(Options):
 OPTIONS = [NoiseSourceOptions, MixingOptions]
 ARGUMENTS = 2, 2
 SHELL_STYLE = True
-
-Tables = dict[str, list[tuple[str, object]]]
 
 
 def run(values: Values, source_name: str, target_name: str) -> int:
@@ -73,38 +66,17 @@ def run(values: Values, source_name: str, target_name: str) -> int:
         mixers = {name: Mixer(mixing, rate, generator(options.seed, name + key)) for name in snrs}
         return rate, {name: mixers[name].scene(speech, snrs[name], *noises(rate)) for name in snrs}
 
-    noises(read_audio(source.recordings[next(iter(source.by_recording()))]).rate)
+    # The first utterance tries the noises too, before an earlier result is cleared away.
     loop = Loop(_recordings(source), work)
-    tables: Tables = defaultdict(list)
-    carried = {
-        n: read_table(str(source.path / n))
-        for n in ("text", "spk2gender")
-        if (source.path / n).exists()
-    }
-    with claimed(target_name, source.path, entry_files(source.recordings.values())) as target:
-        for path in target.work_file("").parent.glob("kaldi-ns.*"):
-            path.unlink()
-        labels, speakers = {}, {}
-        for key, (rate, scenes) in loop:
+    results = started(iter(loop))
+    inputs = entry_files(source.recordings.values())
+    with claimed(target_name, "add-noise", source.path, inputs) as target:
+        copy = NoisyCopy(source, target)
+        for key, (rate, scenes) in results:
             for prefix, scene in scenes.items():
-                name, speaker = prefix + key, source.speakers[key]
-                labels[name], speakers[name] = format_ctm(name, scene.labels), prefix + speaker
-                _write_audio(name, scene, rate, target, tables)
-                tables["utt2snr"].append((name, f"{snrs[prefix]:g}"))
-                tables["utt2uniq"].append((name, key))
-                if key in carried.get("text", ()):
-                    tables["text"].append((name, carried["text"][key]))
+                copy.add(key, prefix, snrs[prefix], scene, rate)
         if loop.done:
-            files = {name: format_rows(rows) for name, rows in tables.items()}
-            if genders := carried.get("spk2gender"):
-                known = set(speakers.values())
-                files["spk2gender"] = format_rows(
-                    (p + s, g) for p in snrs for s, g in genders.items() if p + s in known
-                )
-            files |= {"utt2spk": format_rows(speakers.items()), "spk2utt": spk2utt(speakers)}
-            target.publish(
-                files | {"labels.ctm": b"".join(labels[name] for name in sorted(labels))}
-            )
+            copy.publish()
     return loop.status()
 
 
@@ -126,17 +98,3 @@ def _recordings(source: DataDir) -> Iterator[tuple[str, Audio]]:
     for recording, keys in source.by_recording().items():
         audio = read_audio(source.recordings[recording])
         yield from ((key, audio) for key in keys)
-
-
-def _write_audio(name: str, scene: Scene, rate: int, target: Target, tables: Tables) -> None:
-    """Files are numbered, since a key may be no possible file name."""
-    mixed = scene.speech + scene.noise
-    gain = min(1.0, 32767 / max(float(np.abs(mixed).max()), 1.0))  # Scale both, and clip neither.
-    for table, samples in (("wav.scp", mixed), ("clean_wav.scp", scene.speech)):
-        path = target.work_file(
-            f"{len(tables[table]):06}.{table.removesuffix('.scp')}".replace("_", ".")
-        )
-        with path.open("wb") as file:
-            write_wav(file, Audio(gain * samples[None], rate))
-        tables[table].append((name, path))
-    tables["utt2dur"].append((name, f"{len(mixed) / rate:.6g}"))

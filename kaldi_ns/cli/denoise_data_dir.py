@@ -51,7 +51,7 @@ def run(values: Values, source_name: str, target_name: str) -> int:
     config = _checked_config(source, step, denoising)
     options = denoising | (config.values if config else {}) | {"compress": step.compress}
     inputs = entry_files([*source.features.values(), *source.recordings.values()])
-    with claimed(target_name, source.path, inputs) as target:
+    with claimed(target_name, "denoise-data-dir", source.path, inputs) as target:
         (target.path / LOGS).mkdir(exist_ok=True)
         jobs = plan(source, target, options, step.nj)
         _run_jobs(jobs, step, target, len(source.speakers))

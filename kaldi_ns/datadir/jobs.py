@@ -93,10 +93,10 @@ def plan(source: DataDir, target: Target, options: dict[str, Any], count: int) -
 def _units(source: DataDir) -> list[dict[str, Any]]:
     """What is read at one go, a matrix or a recording, with the utterances that come from it."""
     if source.features:
-        groups = [
-            (source.features[k], [k]) for k in sorted(source.speakers) if k in source.features
+        keys = sorted(source.speakers.keys() & source.features.keys())
+        return [
+            {"source": source.features[k], "utterances": [[k, source.speakers[k]]]} for k in keys
         ]
-        return [{"source": at, "utterances": [[k, source.speakers[k]]]} for at, (k,) in groups]
     by_utterance, by_speaker = (
         read_numbers(str(source.path / name)) if (source.path / name).is_file() else {}
         for name in ("utt2warp", "spk2warp")
@@ -104,12 +104,8 @@ def _units(source: DataDir) -> list[dict[str, Any]]:
 
     def describe(key: str) -> list[Any]:
         speaker = source.speakers[key]
-        return [
-            key,
-            speaker,
-            source.segments.get(key),
-            by_speaker.get(speaker, by_utterance.get(key)),
-        ]
+        warp = by_speaker.get(speaker, by_utterance.get(key))
+        return [key, speaker, source.segments.get(key), warp]
 
     return [
         {"source": source.recordings[recording], "utterances": [describe(key) for key in keys]}

@@ -13,15 +13,15 @@ from kaldi_ns.io.files import locked
 
 WORK = "data"  # Holds the archives or audio, as Kaldi's own steps do.
 LOGS = "log"
-_MANIFEST = ".kaldi-ns"
 _DERIVED = re.compile(r"split\d+(utt|reco)?|\.backup")  # Kaldi's scripts remake these at will.
 _OUR_WORK = re.compile(r"\.?(kaldi-ns|q$)")
 _LAST = ("feats.scp", "wav.scp", "utt2spk")  # Without these, no script takes it for finished.
 
 
 class Target:
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self, path: Path, manifest: Path) -> None:
+        """`manifest` marks the directory as one command's, and has the digests of its tables."""
+        self.path, self._manifest = path, manifest
 
     def work_file(self, name: str, folder: str = WORK) -> Path:
         """A path for our own use. Its prefix tells it from what others put in these folders."""
@@ -30,7 +30,7 @@ class Target:
     def publish(self, files: Mapping[str, bytes]) -> None:
         """Write the tables, those that make the directory look valid last."""
         digests = {name: _digest(content) for name, content in files.items()}
-        (self.path / _MANIFEST).write_text(json.dumps(digests))
+        self._manifest.write_text(json.dumps(digests))
         draft = self.work_file("draft")
         for name in sorted(files, key=lambda name: _LAST.index(name) if name in _LAST else -1):
             (self.path / name).parent.mkdir(parents=True, exist_ok=True)
@@ -39,7 +39,7 @@ class Target:
 
     def _clear(self) -> None:
         """Remove the last run's tables, having made sure that nothing here is anyone else's."""
-        digests = json.loads((self.path / _MANIFEST).read_text() or "{}")
+        digests = json.loads(self._manifest.read_text() or "{}")
         tables, derived = [], []
         for entry in self.path.iterdir():
             if _DERIVED.fullmatch(entry.name) and entry.is_dir() and not entry.is_symlink():
@@ -62,7 +62,7 @@ class Target:
 
 
 @contextlib.contextmanager
-def claimed(directory: str, source: Path, inputs: Iterable[str]) -> Iterator[Target]:
+def claimed(directory: str, command: str, source: Path, inputs: Iterable[str]) -> Iterator[Target]:
     """Take a directory for writing. Until `publish`, it does not look like a data directory."""
     path = Path(directory).resolve()
     if source.resolve().is_relative_to(path) or path.is_relative_to(source.resolve()):
@@ -71,15 +71,16 @@ def claimed(directory: str, source: Path, inputs: Iterable[str]) -> Iterator[Tar
         raise InputError(f"The source reads {inside}, which is inside {directory}")
     if re.search(r"[,\r\n]", str(path)):
         raise InputError(f"Kaldi's specifiers cannot hold the comma or line break in {path}")
-    if path.exists() and not (path / _MANIFEST).is_file() and any(path.iterdir()):
-        raise InputError(f"{directory} exists, and kaldi-ns did not write it")
+    manifest = path / f".kaldi-ns.{command}"
+    if path.exists() and not manifest.is_file() and any(path.iterdir()):
+        raise InputError(f"{directory} exists, and {command} did not write it")
     path.mkdir(parents=True, exist_ok=True)
     with contextlib.ExitStack() as stack:
         try:
-            stack.enter_context(locked(path / _MANIFEST, wait=False))
+            stack.enter_context(locked(manifest, wait=False))
         except BlockingIOError:
             raise InputError(f"Another run is writing {directory}") from None
-        target = Target(path)
+        target = Target(path, manifest)
         target._clear()
         (path / WORK).mkdir(exist_ok=True)
         yield target

@@ -51,6 +51,13 @@ def test_the_ctm_says_where_the_events_are(run, folders):
         )
 
 
+def test_its_result_is_not_for_another_command_to_replace(run, folders):
+    run("add-noise", "--backgrounds=steady", "clean", "noisy").succeeded()
+    run("denoise-data-dir", "clean", "noisy").failed_with("denoise-data-dir did not write it")
+    run("add-noise", "--backgrounds=nowhere", "clean", "noisy").failed_with("nowhere")
+    assert len(list(signals("noisy"))) == 4
+
+
 def test_the_seed_fixes_the_result(run, folders):
     noises = []
     for name, seed in (("a", 1), ("b", 1), ("b", 2)):
