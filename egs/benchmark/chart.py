@@ -9,7 +9,16 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 NOISY = ("background", "ambience", "scenes")
-OFFSETS = {"fgmm": (6, -11), "ihmm": (-28, 4), "pf": (-14, -3), "noisereduce": (4, 6)}
+OFFSETS = {
+    "vts": (6, 3),
+    "fgmm-bic": (-20, 7),
+    "igmm": (-2, -13),
+    "logmmse": (-45, -8),
+    "fgmm": (-24, -12),
+    "ihmm": (-30, 3),
+    "pf": (-14, -3),
+    "noisereduce": (4, 6),
+}
 
 
 def rows(page):

@@ -177,16 +177,14 @@ def python(sets):
 
 
 def jobs(sets):
-    header("`denoise-data-dir` on six hours", "Seconds")
+    header("`denoise-data-dir`", "Seconds with 1 job", "With 2", "Gain")
     Path("data").mkdir()
-    mixed_table(sets, 6 * HOUR, f"ark,scp:{Path.cwd()}/jobs.ark,data/feats.scp")
-    keys = (line.split()[0] for line in Path("data/feats.scp").read_text().splitlines())
-    Path("data/utt2spk").write_text("".join(f"{key} {key[:5]}\n" for key in keys))
-    for count in (1, 2):
-        row(
-            f"`--nj {count}`",
-            kaldi_ns("denoise-data-dir", f"--nj={count}", "data", f"out{count}").wall,
-        )
+    for hours in (6, 15):
+        mixed_table(sets, hours * HOUR, f"ark,scp:{Path.cwd()}/jobs.ark,data/feats.scp")
+        keys = (line.split()[0] for line in Path("data/feats.scp").read_text().splitlines())
+        Path("data/utt2spk").write_text("".join(f"{key} {key[:5]}\n" for key in keys))
+        one, two = (kaldi_ns("denoise-data-dir", f"--nj={n}", "data", "out").wall for n in (1, 2))
+        row(f"{hours} hours", one, two, f"{one / two:.2f}")
 
 
 def kernels(_):
