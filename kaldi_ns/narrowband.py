@@ -17,9 +17,10 @@ from kaldi_ns.vts.survey import survey
 
 _GAUSSIANS = 32
 _PIECE = 500  # Frames that are fitted together.
-_LEAST_FRAMES = 1000
-# Nats for each bin. Speech at 16 kHz stays under 0, and at 8 kHz it is mostly over this.
-_THRESHOLD = 0.02
+_LEAST_FRAMES = 2000  # A few seconds of a high voice could mislead.
+# Nats for each bin. A high voice in noise reaches 0.075 at 16 kHz, and must not be refused. So this
+# misses much noisy speech at 8 kHz, which the networks are trained to meet unannounced.
+_THRESHOLD = 0.1
 
 
 def is_narrowband(

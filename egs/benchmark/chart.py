@@ -12,12 +12,13 @@ NOISY = ("background", "ambience", "scenes")
 OFFSETS = {
     "vts": (6, 3),
     "fgmm-bic": (-20, 7),
-    "igmm": (-2, -13),
-    "logmmse": (-45, -8),
-    "fgmm": (-24, -12),
+    "igmm": (6, -5),
+    "logmmse": (-52, -3),
+    "fgmm": (-12, -14),
+    "mm-ns": (-36, -3),
     "ihmm": (-30, 3),
     "pf": (-14, -3),
-    "noisereduce": (4, 6),
+    "noisereduce": (6, -3),
 }
 
 

@@ -177,14 +177,14 @@ def python(sets):
 
 
 def jobs(sets):
-    header("`denoise-data-dir`", "Seconds with 1 job", "With 2", "Gain")
+    header("`denoise-data-dir` on 15 hours", "Seconds with 1 job", "With 2", "Gain")
     Path("data").mkdir()
-    for hours in (6, 15):
-        mixed_table(sets, hours * HOUR, f"ark,scp:{Path.cwd()}/jobs.ark,data/feats.scp")
-        keys = (line.split()[0] for line in Path("data/feats.scp").read_text().splitlines())
-        Path("data/utt2spk").write_text("".join(f"{key} {key[:5]}\n" for key in keys))
+    mixed_table(sets, 15 * HOUR, f"ark,scp:{Path.cwd()}/jobs.ark,data/feats.scp")
+    keys = (line.split()[0] for line in Path("data/feats.scp").read_text().splitlines())
+    Path("data/utt2spk").write_text("".join(f"{key} {key[:5]}\n" for key in keys))
+    for run in (1, 2, 3):  # Times by the clock vary, so there are several.
         one, two = (kaldi_ns("denoise-data-dir", f"--nj={n}", "data", "out").wall for n in (1, 2))
-        row(f"{hours} hours", one, two, f"{one / two:.2f}")
+        row(f"Run {run}", one, two, f"{one / two:.2f}")
 
 
 def kernels(_):

@@ -84,22 +84,35 @@ def test_the_python_interface_keeps_refusing_normalised_utterances():
         denoiser(features - features.mean(0))
 
 
-@pytest.mark.parametrize("values", [{}, {"num_mel_bins": 40}, {"feature_type": "mfcc"}])
-def test_8_khz_speech_is_refused_without_its_rate_and_other_sounds_are_not(corpora, rng, values):
-    def table(paths, rate):
-        clips = (soxr.resample(32768 * soundfile.read(path)[0], 16000, rate) for path in paths)
-        options = FeatureOptions(sample_frequency=rate, **values)
-        return [features_of(x + rng.normal(0, 0.2 * x.std(), len(x)), options) for x in clips]
+def table(paths, rate, values, noise=(0.0,)):
+    options, features = FeatureOptions(sample_frequency=rate, **values), []
+    for path in paths:
+        voice = 32768 * soundfile.read(path)[0]
+        mixed = voice + voice.std() * np.resize(noise, len(voice))
+        features.append(features_of(soxr.resample(mixed, 16000, rate), options))
+    return features
 
-    denoiser = Denoiser(method="igmm", **values)
-    for speaker in sorted(corpora.glob("an4/wav/an4_clstk/*"))[::8]:
-        paths = sorted(speaker.iterdir())
-        denoiser.check(table(paths, 16000))
-        with pytest.raises(InputError, match="8 kHz"):
-            denoiser.check(table(paths, 8000))
-        Denoiser(method="igmm", sample_frequency=8000, **values).check(table(paths, 8000))
+
+@pytest.mark.parametrize("values", [{}, {"num_mel_bins": 40}, {"feature_type": "mfcc"}])
+def test_plain_8_khz_speech_is_refused_without_its_rate(corpora, values):
+    speech = table(sorted(corpora.glob("an4/wav/an4_clstk/*/cen1*"))[::5], 8000, values)
+    with pytest.raises(InputError, match="8 kHz"):
+        Denoiser(method="igmm", **values).check(speech)
+    Denoiser(method="igmm", sample_frequency=8000, **values).check(speech)
+
+
+@pytest.mark.parametrize("values", [{}, {"num_mel_bins": 80}])
+def test_high_voices_in_noise_and_high_sounds_are_not_taken_for_8_khz(corpora, values):
+    denoiser, reader = (
+        Denoiser(method="igmm", **values),
+        corpora.glob("librispeech/*/1088/*/*.flac"),
+    )
+    paths, noises = sorted(reader)[:2], sorted(corpora.glob("esc10/audio/1-*"))[::4]
+    assert len(noises) == 20
+    for noise in (soundfile.read(path)[0] for path in noises):
+        denoiser.check(table(paths, 16000, values, 0.7 * noise / noise.std()))
     for kind in (0, 1, 20, 21, 38, 41):  # Dogs, roosters, babies, sneezes, clocks and chainsaws.
-        denoiser.check(table(sorted(corpora.glob(f"esc10/audio/1-*-{kind}.flac"))[:6], 16000))
+        denoiser.check(table(sorted(corpora.glob(f"esc10/audio/1-*-{kind}.flac")), 16000, values))
 
 
 STATED = [
