@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from kaldi_ns import blocks
 from kaldi_ns.arrays import Bools, Floats, float32, generator
+from kaldi_ns.blas import one_thread
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features import checks
 from kaldi_ns.features.layout import layout_of
@@ -79,6 +80,7 @@ class Denoiser:
         vars(self).update(state)
         self._start()
 
+    @one_thread
     def __call__(
         self,
         features: ArrayLike,
@@ -95,6 +97,7 @@ class Denoiser:
         (speech,) = self._run(log_mel, options, key, speaker, labels, detailed=False)
         return layout_of(options).moved(matrix, log_mel, speech)
 
+    @one_thread
     def analyse(
         self,
         features: ArrayLike,
@@ -118,6 +121,7 @@ class Denoiser:
             self._stretches(lanes[0] > 0.5, lanes[1]) if lanes else [],
         )
 
+    @one_thread
     def labels(
         self, features: ArrayLike, *, speaker: str | None = None, count: int = 1
     ) -> list[list[Stretch]]:
@@ -147,6 +151,7 @@ class Denoiser:
         self.audio_in_place(audio, rate, key)
         return audio / scale
 
+    @one_thread
     def audio_in_place(self, samples: Floats, rate: int, key: str = "") -> None:
         """As `audio`, for float32 or int16 samples on the 16-bit scale, with no second copy."""
         # These two import SciPy's FFT, which callers with features need not wait for.

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kaldi_ns.arrays import Floats, float32
+from kaldi_ns.blas import one_thread
 from kaldi_ns.blocks import SlidingWindows, Window
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.checks import check_values
@@ -31,6 +32,7 @@ class Stream:
         self._columns = 0
         self._checked = self._finished = False
 
+    @one_thread
     def accept(self, features: ArrayLike) -> Floats:
         """Take (frames, columns) features, and return the denoised frames that are now ready."""
         chunk = float32(features)
@@ -44,6 +46,7 @@ class Stream:
         self._columns = chunk.shape[1]
         return self._denoise(self._windows.push(chunk))
 
+    @one_thread
     def finish(self) -> Floats:
         """Return the frames that were waiting for look-ahead."""
         self._finished = True

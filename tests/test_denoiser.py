@@ -15,6 +15,7 @@ from support import (
     voice,
     write_wav,
 )
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from kaldi_ns import Denoiser, InputError, Stretch, UtteranceError
 from kaldi_ns.features.options import FeatureOptions
@@ -174,6 +175,14 @@ def test_the_bits_do_not_depend_on_where_arrays_lie_in_memory(rng, method):
         results.add(denoiser(noisy).tobytes())
         del clutter
     assert len(results) == 1
+
+
+def test_blas_threads_change_nothing_and_are_given_back(denoiser):
+    noisy = noisy_features()[0]
+    with threadpool_limits(2, "blas"):
+        before, threaded = threadpool_info(), denoiser(noisy)
+        assert threadpool_info() == before
+    np.testing.assert_array_equal(threaded, denoiser(noisy))
 
 
 def test_the_seed_and_the_key_choose_the_random_numbers():
