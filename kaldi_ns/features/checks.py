@@ -151,7 +151,10 @@ def _check_only_bins(frames: Floats, options: FeatureOptions) -> None:
         changes = np.diff(frames[:, -extra - 1 : 1 - extra], axis=0)
         beside = _correlations(changes[:, :1], changes[:, 1:])[0]
         if beside < 0.15 and _ends_in_pitch(frames[:, -extra:]):
-            raise InputError(f"The features seem to end in {extra} columns of pitch. {_CONFIG}")
+            raise InputError(
+                f"The features seem to end in {extra} columns of pitch. "
+                f"If so, give --num-mel-bins={bins - extra - options.has_energy}"
+            )
     if options.has_energy or bins == 10:
         return
     layout = layout_of(replace(options, num_mel_bins=bins - 1))
