@@ -4,16 +4,22 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kaldi_ns.denoiser import Denoiser, Result
     from kaldi_ns.errors import InputError, UtteranceError
     from kaldi_ns.labels.stretches import Stretch
-    from kaldi_ns.stream import Stream
+    from kaldi_ns.pipeline.denoiser import Denoiser, Result
+    from kaldi_ns.pipeline.stream import Stream
 
 __version__ = "0.1.0"
 __all__ = ["Denoiser", "InputError", "Result", "Stream", "Stretch", "UtteranceError"]
 
-_MODULES = {"Denoiser": "denoiser", "Result": "denoiser", "Stream": "stream"}
-_MODULES |= {"InputError": "errors", "UtteranceError": "errors", "Stretch": "labels.stretches"}
+_MODULES = {
+    "Denoiser": "pipeline.denoiser",
+    "InputError": "errors",
+    "Result": "pipeline.denoiser",
+    "Stream": "pipeline.stream",
+    "Stretch": "labels.stretches",
+    "UtteranceError": "errors",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -16,7 +16,7 @@ from kaldi_ns.features.extract import extract
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.clips import read_sample
-from kaldi_ns.training.mixing import coloured_noise
+from kaldi_ns.simulate.mixing import coloured_noise
 
 ROOT = Path(__file__).resolve().parent.parent
 CORPORA = Path(os.environ.get("KALDI_NS_CORPORA", ROOT.parent / "shared/corpora"))

@@ -14,7 +14,7 @@ import peers
 from measure import SETS, header, kaldi_ns, main, row, timed
 
 from kaldi_ns import Denoiser
-from kaldi_ns.arrays import float32
+from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.audio import Audio, read_audio_table, write_wav
 from kaldi_ns.io.ctm import format_ctm, read_ctm
 from kaldi_ns.io.tables import Writer, read_matrices

@@ -11,8 +11,8 @@ import material
 from scenes import Scenes
 
 from kaldi_ns.io import model_files
-from kaldi_ns.settings import Settings
-from kaldi_ns.suppressor import Models, Suppressor
+from kaldi_ns.pipeline.settings import Settings
+from kaldi_ns.pipeline.suppressor import Models, Suppressor
 from kaldi_ns.training.correction import FEATURES, CorrectionTrainingOptions, Pair, train_correction
 from kaldi_ns.training.labels import LabelTrainingOptions, Recording, train_label_model
 from kaldi_ns.training.speech import SpeechTrainingOptions, train_speech_model

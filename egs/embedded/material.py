@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from kaldi_ns.training.mixing import Mixer, MixingOptions
+from kaldi_ns.simulate.mixing import Mixer, MixingOptions
 
 RATE = 16000
 EVENTS = ("dog", "crying_baby", "sneezing", "rooster", "clock_tick")

@@ -10,8 +10,8 @@ from kaldi_ns.features.extract import extract
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.labels.stretches import OTHER, SPEECH, Stretch
-from kaldi_ns.training import sounds
-from kaldi_ns.training.mixing import Mixer, MixingOptions, Scene
+from kaldi_ns.simulate import sounds
+from kaldi_ns.simulate.mixing import Mixer, MixingOptions, Scene
 
 SETTINGS = {
     FeatureOptions(): 0.64,

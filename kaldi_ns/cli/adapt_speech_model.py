@@ -9,16 +9,16 @@ import logging
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.training_input import read_log_mel
 from kaldi_ns.cli.utterances import denoiser_from, protect_inputs
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.model_files import write_speech_model
 from kaldi_ns.io.text_tables import read_words
 from kaldi_ns.models.speech import MAX_GAUSSIANS
-from kaldi_ns.options import Options, option
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.settings import Settings
 from kaldi_ns.training.adaptation import adapt
 
 log = logging.getLogger(__name__)

@@ -13,10 +13,11 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from kaldi_ns.arrays import float32, generator
+from kaldi_ns._numeric.arrays import float32, generator
 from kaldi_ns.cli.extraction import channel_of
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import Loop, started
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.datadir.noisy_copy import NoisyCopy
 from kaldi_ns.datadir.source import DataDir, cut
 from kaldi_ns.datadir.target import claimed
@@ -26,8 +27,7 @@ from kaldi_ns.io.clips import read_clips
 from kaldi_ns.io.specifiers import entry_files
 from kaldi_ns.io.text_tables import number
 from kaldi_ns.labels.lexicon import check_label
-from kaldi_ns.options import Options, option
-from kaldi_ns.training.mixing import Clips, Mixer, MixingOptions, Scene
+from kaldi_ns.simulate.mixing import Clips, Mixer, MixingOptions, Scene
 
 
 @dataclass(frozen=True)

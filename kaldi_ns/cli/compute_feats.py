@@ -9,18 +9,18 @@ Compute CMVN statistics from these features, not from earlier ones.
 
 from dataclasses import dataclass
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.extraction import features_of
 from kaldi_ns.cli.feature_output import FeatureOutput, TableOptions
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import Loop, ThreadOptions, denoiser_from, protect_inputs, started
-from kaldi_ns.denoiser import Result
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.io.audio import Audio, read_audio_table
 from kaldi_ns.io.tables import Writer
 from kaldi_ns.io.text_tables import read_numbers
-from kaldi_ns.options import Options, option
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.denoiser import Result
+from kaldi_ns.pipeline.settings import Settings
 
 
 @dataclass(frozen=True)

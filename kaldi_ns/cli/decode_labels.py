@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import (
     Loop,
@@ -21,6 +21,7 @@ from kaldi_ns.cli.utterances import (
     read_features,
     read_speakers,
 )
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import UtteranceError
 from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
 from kaldi_ns.io.ctm import format_audacity, format_ctm
@@ -29,8 +30,7 @@ from kaldi_ns.io.tables import Writer
 from kaldi_ns.io.text_tables import Segment, format_rows, parse_segments, read_table
 from kaldi_ns.labels.search import SearchOptions
 from kaldi_ns.labels.stretches import SPEECH, Stretch, to_frames
-from kaldi_ns.options import Options, option
-from kaldi_ns.settings import ModelOptions
+from kaldi_ns.pipeline.settings import ModelOptions
 
 _SHORTEST_SEGMENT = 0.1  # Kaldi's extract-segments skips shorter ones.
 

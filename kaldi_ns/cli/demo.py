@@ -22,7 +22,7 @@ from kaldi_ns.io.clips import read_sample
 from kaldi_ns.io.ctm import format_ctm
 from kaldi_ns.io.files import refuse_overwriting
 from kaldi_ns.io.tables import Writer
-from kaldi_ns.training.mixing import coloured_noise
+from kaldi_ns.simulate.mixing import coloured_noise
 
 log = logging.getLogger(__name__)
 

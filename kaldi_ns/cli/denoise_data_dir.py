@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from kaldi_ns.cli.denoise_wav import DENOISING_OPTIONS
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import checked, denoiser_from
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.datadir.config import FeatureConfig, find_config
 from kaldi_ns.datadir.jobs import Job, absolute_paths, plan, run_locally, run_through
 from kaldi_ns.datadir.source import DataDir
@@ -22,7 +23,6 @@ from kaldi_ns.errors import InputError
 from kaldi_ns.io.config import OptionParser
 from kaldi_ns.io.specifiers import entry_files
 from kaldi_ns.io.tables import read_matrices
-from kaldi_ns.options import Options, option
 
 log = logging.getLogger(__name__)
 

@@ -16,7 +16,7 @@ from kaldi_ns.cli.utterances import (
     protect_inputs,
     read_features,
 )
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.settings import Settings
 
 OPTIONS = [TableOptions, ThreadOptions, *Settings.groups()]
 ARGUMENTS = 2, 2

@@ -11,14 +11,14 @@ from dataclasses import dataclass
 from kaldi_ns.cli.extraction import channel_of
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import Loop, ThreadOptions, denoiser_from, protect_inputs, started
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.io.audio import Audio, read_audio, read_audio_table, write_wav
 from kaldi_ns.io.specifiers import Specifier, open_output
 from kaldi_ns.io.tables import Writer
 from kaldi_ns.labels.search import SearchOptions
 from kaldi_ns.noise.options import NoiseOptions
-from kaldi_ns.options import Options, option
-from kaldi_ns.settings import ModelOptions, SuppressionOptions
+from kaldi_ns.pipeline.settings import ModelOptions, SuppressionOptions
 from kaldi_ns.vts.engine import EngineOptions
 
 

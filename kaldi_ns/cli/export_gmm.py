@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import protect_inputs
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.io.diag_gmm import format_diag_gmm
 from kaldi_ns.io.model_files import read_speech_model
 from kaldi_ns.io.specifiers import open_output
-from kaldi_ns.options import Options, option
 
 
 @dataclass(frozen=True)

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import soxr
 
-from kaldi_ns.arrays import Floats, float32, generator
+from kaldi_ns._numeric.arrays import Floats, float32, generator
 from kaldi_ns.errors import UtteranceError
 from kaldi_ns.features.extract import extract
 from kaldi_ns.io.audio import Audio
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import contextlib
 import logging
 from dataclasses import dataclass
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import read_speakers
-from kaldi_ns.denoiser import Denoiser, Result
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.ctm import format_ctm, read_ctm
@@ -15,7 +15,7 @@ from kaldi_ns.io.specifiers import open_output
 from kaldi_ns.io.tables import Writer
 from kaldi_ns.labels.stretches import SPEECH
 from kaldi_ns.noise.methods import METHODS
-from kaldi_ns.options import Options, option
+from kaldi_ns.pipeline.denoiser import Denoiser, Result
 
 log = logging.getLogger(__name__)
 

@@ -4,11 +4,11 @@ Usage: kaldi-ns model-info [<model>]
 """
 
 from kaldi_ns.cli.parsing import Values
+from kaldi_ns.config.options import Options
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
 from kaldi_ns.io.config import spell
 from kaldi_ns.models.network import Network
-from kaldi_ns.options import Options
 
 OPTIONS: list[type[Options]] = []
 ARGUMENTS = 0, 1

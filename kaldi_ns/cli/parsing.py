@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from types import ModuleType
 from typing import Any
 
+from kaldi_ns.config.options import Options, flag, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.config import OptionParser, field_name, spell
-from kaldi_ns.options import Options, flag, option
 
 _SHELL_BOOLEANS = ("true", "false")
 

@@ -4,15 +4,15 @@ Usage: kaldi-ns plot [options] <feats-rspecifier> <key> <picture>
  e.g.: kaldi-ns plot scp:feats.scp utt1 utt1.png
 """
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import denoiser_from, protect_inputs, read_features, read_speakers
-from kaldi_ns.denoiser import Denoiser, Result
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.io.files import PathLike
 from kaldi_ns.io.picture import draw
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.denoiser import Denoiser, Result
+from kaldi_ns.pipeline.settings import Settings
 
 OPTIONS = Settings.groups()
 ARGUMENTS = 3, 3

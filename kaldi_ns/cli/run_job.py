@@ -10,10 +10,11 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.extraction import features_of
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.utterances import Loop, denoiser_from
+from kaldi_ns.config.options import Options
 from kaldi_ns.datadir.cmvn import stats_of, summed
 from kaldi_ns.datadir.jobs import Job
 from kaldi_ns.datadir.source import cut
@@ -22,7 +23,6 @@ from kaldi_ns.io.audio import read_audio
 from kaldi_ns.io.files import locked
 from kaldi_ns.io.tables import Writer, read_matrices
 from kaldi_ns.io.text_tables import Segment, format_rows
-from kaldi_ns.options import Options
 
 log = logging.getLogger(__name__)
 

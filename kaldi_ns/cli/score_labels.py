@@ -7,10 +7,10 @@ speech, taken as one.
 """
 
 from kaldi_ns.cli.parsing import Values
+from kaldi_ns.config.options import Options
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.ctm import read_ctm
 from kaldi_ns.labels.scoring import score
-from kaldi_ns.options import Options
 
 OPTIONS: list[type[Options]] = []
 ARGUMENTS = 2, 2

@@ -9,13 +9,13 @@ The tables need the same keys in the same order. Denoise with the options that y
 import itertools
 from collections.abc import Iterator
 
-from kaldi_ns.arrays import generator
+from kaldi_ns._numeric.arrays import generator
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.training_input import read_log_mel
 from kaldi_ns.cli.utterances import denoiser_from, protect_inputs
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.model_files import write_correction
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.settings import Settings
 from kaldi_ns.training.correction import CorrectionTrainingOptions, Pair, train_correction
 
 OPTIONS = [CorrectionTrainingOptions, *Settings.groups()]

@@ -14,10 +14,11 @@ import logging
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from kaldi_ns.arrays import generator
+from kaldi_ns._numeric.arrays import generator
 from kaldi_ns.cli.parsing import Values
 from kaldi_ns.cli.training_input import read_log_mel
 from kaldi_ns.cli.utterances import denoiser_from
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
 from kaldi_ns.io.clips import read_clips, read_sample
@@ -25,7 +26,6 @@ from kaldi_ns.io.ctm import read_ctm
 from kaldi_ns.io.model_files import check_label_directory, read_label_model, write_label_model
 from kaldi_ns.labels.lexicon import BACKGROUND
 from kaldi_ns.labels.stretches import SPEECH
-from kaldi_ns.options import Options, option
 from kaldi_ns.training.clip_scenes import recordings_from_clips
 from kaldi_ns.training.labels import (
     LabelTrainingOptions,

@@ -3,11 +3,11 @@
 import itertools
 from collections.abc import Iterator
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.utterances import Loop, read_features
-from kaldi_ns.denoiser import Denoiser
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.pipeline.denoiser import Denoiser
 
 
 def read_log_mel(

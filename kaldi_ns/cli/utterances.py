@@ -9,9 +9,9 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.parsing import Values
-from kaldi_ns.denoiser import Denoiser
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features.checks import SAMPLE_FRAMES, check_values
 from kaldi_ns.io.config import OptionParser
@@ -19,8 +19,8 @@ from kaldi_ns.io.files import refuse_overwriting
 from kaldi_ns.io.specifiers import files_read, files_written
 from kaldi_ns.io.tables import read_matrices
 from kaldi_ns.io.text_tables import read_words
-from kaldi_ns.options import Options, option
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.denoiser import Denoiser
+from kaldi_ns.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
 

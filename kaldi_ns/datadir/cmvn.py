@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.tables import read_matrices, read_matrix

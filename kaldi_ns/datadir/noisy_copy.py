@@ -9,7 +9,7 @@ from kaldi_ns.datadir.target import Target
 from kaldi_ns.io.audio import Audio, write_wav
 from kaldi_ns.io.ctm import format_ctm
 from kaldi_ns.io.text_tables import format_rows, read_table
-from kaldi_ns.training.mixing import Scene
+from kaldi_ns.simulate.mixing import Scene
 
 
 class NoisyCopy:

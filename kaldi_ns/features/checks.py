@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import MAX_BINS, FeatureOptions

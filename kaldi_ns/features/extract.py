@@ -3,12 +3,12 @@
 import numpy as np
 import scipy.fft
 
-from kaldi_ns.arrays import Floats, float32
-from kaldi_ns.fastmath import f32, plus
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.fastmath import f32, plus
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.layout import EPSILON, layout_of
 from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.jit import kernel
 
 _BATCH = 256  # Frames whose spectra fit in the processor's cache together.
 

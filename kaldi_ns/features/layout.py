@@ -4,7 +4,7 @@ import functools
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
 

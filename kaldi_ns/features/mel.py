@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import kaldi_native_fbank as knf
 import numpy as np
 
-from kaldi_ns.arrays import Bools, Floats, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import FeatureOptions
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
-from kaldi_ns.options import Options, option
 
 MAX_BINS = 128
 WINDOWS = ("povey", "hamming", "hanning", "rectangular", "sine", "blackman")

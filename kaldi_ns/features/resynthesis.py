@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.fft
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.features.extract import excerpt, first_sample
 from kaldi_ns.features.mel import mel, mel_bins
 from kaldi_ns.features.options import FeatureOptions

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import soxr
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.audio import read_audio
 from kaldi_ns.io.model_files import DATA

@@ -6,9 +6,9 @@ import typing
 from collections.abc import Iterable
 from typing import Any
 
+from kaldi_ns.config.options import Options, flag
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.files import PathLike, parse_file
-from kaldi_ns.options import Options, flag
 
 _BOOLEANS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}

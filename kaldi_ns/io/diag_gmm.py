@@ -5,7 +5,7 @@ import struct
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.models.speech import MAX_GAUSSIANS

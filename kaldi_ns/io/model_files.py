@@ -12,7 +12,7 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.files import PathLike, check_place, parse_file, replacing

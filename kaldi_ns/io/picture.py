@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import mel, mel_bins
 from kaldi_ns.features.options import FeatureOptions

@@ -14,7 +14,7 @@ from typing import Any, NoReturn, Self
 import numpy as np
 from kaldi_native_io.lib import _kaldi_native_io as native
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.specifiers import Specifier
 

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from kaldi_ns.arrays import Bools, Floats, Ints, float32
-from kaldi_ns.fastmath import exp, f32, log, plus
+from kaldi_ns._numeric.arrays import Bools, Floats, Ints, float32
+from kaldi_ns._numeric.fastmath import exp, f32, log, plus
+from kaldi_ns._numeric.jit import helper, kernel
 from kaldi_ns.features.layout import dct_matrix
-from kaldi_ns.jit import helper, kernel
 from kaldi_ns.labels.graph import State
 from kaldi_ns.labels.lexicon import Lexicon
 from kaldi_ns.labels.stretches import SPEECH

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.ngram import END, START, NGram

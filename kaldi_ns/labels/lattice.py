@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.jit import helper, inner, kernel
+from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.labels.graph import SearchGraph, Trigrams
 
 

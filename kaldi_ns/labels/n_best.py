@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Bools
+from kaldi_ns._numeric.arrays import Bools
 from kaldi_ns.labels.search import Hypothesis
 
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Bools, Floats, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, float32
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
@@ -14,7 +15,6 @@ from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, 
 from kaldi_ns.labels.lattice import bigram_pass, trigram_pass
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.models.labels import STEP, detector_input
-from kaldi_ns.options import Options, option
 from kaldi_ns.vts.survey import Level, Survey, survey
 
 _MOST_MISMATCH = 30.0  # A frame that fits no model well must not outvote its neighbours.

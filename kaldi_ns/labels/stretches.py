@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Bools, Floats
+from kaldi_ns._numeric.arrays import Bools, Floats
 
 SPEECH = "speech"  # The target voice.
 OTHER = "other"  # The catch-all, for sounds that no label describes.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32, row_maxima
+from kaldi_ns._numeric.arrays import Floats, float32, row_maxima
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.network import Network

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.models.network import Network

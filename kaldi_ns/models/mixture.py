@@ -5,7 +5,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns.features.mel import BinMap
 
 VARIANCE_FLOOR = 0.01

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.features.mel import bin_map, mel_bins
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.mixture import Mixture

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.fastmath import times
-from kaldi_ns.jit import helper, inner, kernel
+from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.fastmath import times
+from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.noise.options import MAX_CLUSTERS, NoiseOptions
 from kaldi_ns.noise.sources import Sources
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.models.mixture import Mixture, Moments
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.vts.engine import Noise

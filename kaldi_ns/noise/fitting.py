@@ -2,7 +2,7 @@
 
 from typing import NamedTuple, Protocol
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.vts.engine import Channel, Engine, Noise
 from kaldi_ns.vts.estimates import Estimate, noise_estimate

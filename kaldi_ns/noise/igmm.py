@@ -6,8 +6,8 @@ frames, and its new clusters draw their base measure from the group's Gaussians.
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.jit import kernel
+from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.noise.clusters import UNSEATED, Partition, Prior, gather, occupied, seat, unseat
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources

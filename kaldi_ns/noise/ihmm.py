@@ -6,8 +6,8 @@ kappa)), around weights beta that all states share. Fujimoto 2014 names this as 
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.jit import inner, kernel
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.jit import inner, kernel
 from kaldi_ns.noise.clusters import UNSEATED, Partition, Prior, gather, occupied, seat, unseat
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from kaldi_ns.options import Options, option
+from kaldi_ns.config.options import Options, option
 
 MAX_CLUSTERS = 64
 

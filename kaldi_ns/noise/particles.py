@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import exp, f32, log, plus
-from kaldi_ns.jit import helper, inner, kernel
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.fastmath import exp, f32, log, plus
+from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.vts.compose import compose_one
 from kaldi_ns.vts.engine import Noise
 from kaldi_ns.vts.posteriors import largest

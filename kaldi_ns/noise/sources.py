@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32, row_maxima
+from kaldi_ns._numeric.arrays import Floats, Ints, float32, row_maxima
 from kaldi_ns.models.labels import MAX_OVERLAP
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.vts.compose import Expansion, overlay

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kaldi_ns.arrays import float32
+from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.noise.fitting import Block, Fit
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.particles import Dynamics, SpeechParticles, filter_noise

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32, generator
-from kaldi_ns.blocks import windows
+from kaldi_ns._numeric.arrays import Floats, float32, generator
 from kaldi_ns.models.mixture import Moments
 from kaldi_ns.models.speech import SpeechModel
-from kaldi_ns.suppressor import Suppressor
+from kaldi_ns.pipeline.blocks import windows
+from kaldi_ns.pipeline.suppressor import Suppressor
 
 
 def adapt(

@@ -7,7 +7,7 @@ delta to vary over an utterance as much as the clean one.
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns.features.layout import dct_matrix
 
 BINS = 23

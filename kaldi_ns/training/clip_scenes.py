@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.features.extract import extract
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.simulate.mixing import Clips, Mixer, MixingOptions, any_of, coloured_noise
+from kaldi_ns.simulate.sounds import decoy, varied
 from kaldi_ns.training.labels import Recording
-from kaldi_ns.training.mixing import Clips, Mixer, MixingOptions, any_of, coloured_noise
-from kaldi_ns.training.sounds import decoy, varied
 
 _LONGEST_SPEECH = 6  # Seconds.
 _DECOY = "<decoy>"

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.correction import Correction
 from kaldi_ns.models.network import Network, stacked
-from kaldi_ns.options import Options, option
-from kaldi_ns.suppressor import Suppressor
+from kaldi_ns.pipeline.suppressor import Suppressor
 from kaldi_ns.training.cepstral_loss import cepstral_loss
 from kaldi_ns.training.excerpts import excerpts
 from kaldi_ns.training.network import new_network, train_network

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Bools, Floats, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, float32
 from kaldi_ns.errors import InputError
 from kaldi_ns.labels.stretches import runs
 from kaldi_ns.models.labels import STEP, LabelHmm

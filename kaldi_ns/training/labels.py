@@ -9,7 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from kaldi_ns.arrays import Bools, Floats, Ints, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, Ints, float32
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
@@ -19,7 +20,6 @@ from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.stretches import SPEECH, Stretch, to_frames
 from kaldi_ns.models.labels import MAX_LABELS, MAX_OVERLAP, STEP, LabelAcoustics, detector_input
 from kaldi_ns.models.network import Network, stacked
-from kaldi_ns.options import Options, option
 from kaldi_ns.training.excerpts import excerpts
 from kaldi_ns.training.label_hmms import Surveyed, train_hmms
 from kaldi_ns.training.network import new_network, train_network

@@ -6,9 +6,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import f32
-from kaldi_ns.jit import kernel
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.fastmath import f32
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.models.network import Network
 from kaldi_ns.training.progress import progress
 from kaldi_ns.training.spool import Spool

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.mixture import Mixture, Moments
 from kaldi_ns.models.speech import MAX_GAUSSIANS, SpeechModel, channel_covariance
-from kaldi_ns.options import Options, option
 from kaldi_ns.training.progress import progress
 from kaldi_ns.training.spool import Spool
 from kaldi_ns.vts.survey import survey

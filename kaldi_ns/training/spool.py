@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 
 
 class Spool:

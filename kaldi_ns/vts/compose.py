@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
-from kaldi_ns.fastmath import exp, f32, log
-from kaldi_ns.jit import inner, kernel
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.fastmath import exp, f32, log
+from kaldi_ns._numeric.jit import inner, kernel
 from kaldi_ns.models.mixture import Mixture
 
 

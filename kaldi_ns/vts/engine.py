@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg.lapack import dgesv
 
-from kaldi_ns.arrays import Floats, float32, row_maxima
+from kaldi_ns._numeric.arrays import Floats, float32, row_maxima
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.models.speech import MAX_GAUSSIANS, SpeechModel, channel_covariance
-from kaldi_ns.options import Options, option
 from kaldi_ns.vts.compose import Composite, Expansion, compose
 from kaldi_ns.vts.estimates import channel_evidence
 from kaldi_ns.vts.pairs import pair_up

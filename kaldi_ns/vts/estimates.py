@@ -8,9 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import f32, plus
-from kaldi_ns.jit import kernel
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.fastmath import f32, plus
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.vts.compose import Composite
 from kaldi_ns.vts.pairs import expectation
 from kaldi_ns.vts.posteriors import Posteriors

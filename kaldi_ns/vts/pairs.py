@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.fastmath import f32
-from kaldi_ns.jit import kernel
+from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.fastmath import f32
+from kaldi_ns._numeric.jit import kernel
 
 
 class Pairs(NamedTuple):

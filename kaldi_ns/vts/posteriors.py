@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, float32
-from kaldi_ns.fastmath import exp, f32, log, plus, sparse_product
-from kaldi_ns.jit import helper, inner, kernel
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.fastmath import exp, f32, log, plus, sparse_product
+from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.vts.compose import Composite
 from kaldi_ns.vts.pairs import Pairs
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints, row_maxima
-from kaldi_ns.fastmath import exp, f32, log, plus
-from kaldi_ns.jit import kernel
+from kaldi_ns._numeric.arrays import Floats, Ints, row_maxima
+from kaldi_ns._numeric.fastmath import exp, f32, log, plus
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.models.mixture import Mixture
 
 # Loudness is a frame's mean log power, so these are in nats; one nat is 4.3 dB.

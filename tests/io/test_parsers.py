@@ -16,7 +16,7 @@ from kaldi_ns.io.text_tables import Segment, parse_segments, read_table
 from kaldi_ns.labels import ngram
 from kaldi_ns.labels.lexicon import parse_lexicon
 from kaldi_ns.models.mixture import Mixture
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.settings import Settings
 
 MIXTURE = Mixture(
     *(np.array(v, np.float32) for v in ([0.25, 0.75], [[1, 2], [3, 5]], [[1, 2], [4, 8]]))

@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from support import DEFAULT, features_of, noisy_audio, noisy_features, shell, voice
 
 from kaldi_ns import Denoiser, Stretch
-from kaldi_ns.arrays import float32
+from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.features.layout import dct_matrix
 from kaldi_ns.io.model_files import read_label_model
 from kaldi_ns.labels import emissions, ngram
@@ -22,7 +22,7 @@ from kaldi_ns.labels.scoring import ANY_EVENT, score
 from kaldi_ns.labels.stretches import to_frames
 from kaldi_ns.models.labels import LabelAcoustics, LabelHmm
 from kaldi_ns.models.mixture import Mixture
-from kaldi_ns.training.sounds import bang
+from kaldi_ns.simulate.sounds import bang
 from kaldi_ns.vts.compose import Expansion, overlay
 
 

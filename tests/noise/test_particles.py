@@ -1,6 +1,6 @@
 import numpy as np
 
-from kaldi_ns.arrays import float32
+from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.noise.particles import (
     OBSERVATION_VARIANCE,
     Dynamics,

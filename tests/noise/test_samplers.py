@@ -6,7 +6,7 @@ import pytest
 from scipy.special import gammaln
 from support import features_of, voice
 
-from kaldi_ns.arrays import float32
+from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.model_files import read_speech_model
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise import ihmm

@@ -16,10 +16,10 @@ from support import (
 )
 
 from kaldi_ns import Denoiser
-from kaldi_ns.arrays import float32
+from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.model_files import read_label_model, read_speech_model
 from kaldi_ns.labels.stretches import to_frames
-from kaldi_ns.training import sounds
+from kaldi_ns.simulate import sounds
 from kaldi_ns.training.cepstral_loss import cepstral_loss
 from kaldi_ns.training.network import gradients, new_network
 from kaldi_ns.training.speech import SpeechTrainingOptions, grow_mixture, train_speech_model

@@ -8,8 +8,8 @@ from scipy.special import softmax
 from scipy.stats import norm
 from support import DEFAULT, features_of, noisy_features, voice
 
-from kaldi_ns import fastmath
-from kaldi_ns.arrays import float32
+from kaldi_ns._numeric import fastmath
+from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.model_files import read_speech_model
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.vts import estimates

@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import soundfile
 
-from kaldi_ns.training.mixing import Mixer, MixingOptions, coloured_noise
+from kaldi_ns.simulate.mixing import Mixer, MixingOptions, coloured_noise
 
 RATE = 8000
 WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")

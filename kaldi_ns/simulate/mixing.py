@@ -7,10 +7,10 @@ from typing import TypeVar
 import numpy as np
 import scipy.fft
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.labels.stretches import SPEECH, Stretch
-from kaldi_ns.options import Options, option
 
 Item = TypeVar("Item")
 Clips = Mapping[str, Sequence[Floats]]  # Recordings of each kind of sound.

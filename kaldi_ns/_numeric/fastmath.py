@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, Ints
-from kaldi_ns.jit import in_any_order, inner
+from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.jit import in_any_order, inner
 
 # Kernels wrap constants in this, because a Python float would turn a loop to double precision.
 f32: Any = np.float32

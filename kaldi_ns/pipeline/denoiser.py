@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kaldi_ns import blocks
-from kaldi_ns.arrays import Bools, Floats, float32, generator
-from kaldi_ns.blas import one_thread
+from kaldi_ns._numeric.arrays import Bools, Floats, float32, generator
+from kaldi_ns._numeric.blas import one_thread
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features import checks
 from kaldi_ns.features.layout import layout_of
@@ -24,11 +23,12 @@ from kaldi_ns.io.files import PathLike
 from kaldi_ns.labels import n_best
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.stretches import OTHER, Stretch, from_frames, to_frames
-from kaldi_ns.narrowband import is_narrowband
 from kaldi_ns.noise.methods import METHODS
-from kaldi_ns.settings import Settings
-from kaldi_ns.stream import Stream
-from kaldi_ns.suppressor import Models, Suppressor
+from kaldi_ns.pipeline import blocks
+from kaldi_ns.pipeline.narrowband import is_narrowband
+from kaldi_ns.pipeline.settings import Settings
+from kaldi_ns.pipeline.stream import Stream
+from kaldi_ns.pipeline.suppressor import Models, Suppressor
 
 
 @dataclass(frozen=True, eq=False)

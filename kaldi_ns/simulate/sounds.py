@@ -6,9 +6,9 @@ import numpy as np
 import scipy.signal
 import soxr
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.features.mel import mel
-from kaldi_ns.training.mixing import coloured_noise, filtered
+from kaldi_ns.simulate.mixing import coloured_noise, filtered
 
 Random = np.random.Generator
 

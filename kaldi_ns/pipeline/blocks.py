@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.labels.stretches import runs
 
 _LONGEST = 1000  # Frames in a block, without its context.

@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.jit import kernel
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.search import LabelSearch, Recognition
 from kaldi_ns.labels.stretches import SPEECH
@@ -21,7 +21,7 @@ from kaldi_ns.models.speech import SpeechModel
 from kaldi_ns.noise.fitting import Block
 from kaldi_ns.noise.methods import METHODS, background_sizes, estimate_noise
 from kaldi_ns.noise.sources import Sources
-from kaldi_ns.settings import Settings
+from kaldi_ns.pipeline.settings import Settings
 from kaldi_ns.vts.engine import Channel, Engine, Inference
 from kaldi_ns.vts.estimates import noise_estimate, speech_estimate, speech_variance
 from kaldi_ns.vts.survey import Level, Survey, survey

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kaldi_ns.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.speech import SpeechModel, channel_covariance
 from kaldi_ns.vts.compose import overlay

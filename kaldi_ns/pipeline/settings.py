@@ -5,11 +5,11 @@ import typing
 from dataclasses import dataclass
 from typing import Any
 
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
 from kaldi_ns.labels.search import SearchOptions
 from kaldi_ns.noise.methods import METHODS
 from kaldi_ns.noise.options import NoiseOptions
-from kaldi_ns.options import Options, option
 from kaldi_ns.vts.engine import EngineOptions
 
 # The correction makes up for a rougher estimate, so with it these are the defaults.

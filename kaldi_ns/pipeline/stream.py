@@ -5,13 +5,13 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from kaldi_ns.arrays import Floats, float32
-from kaldi_ns.blas import one_thread
-from kaldi_ns.blocks import SlidingWindows, Window
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.blas import one_thread
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.checks import check_values
 from kaldi_ns.features.layout import layout_of
-from kaldi_ns.suppressor import Memory, Suppressor
+from kaldi_ns.pipeline.blocks import SlidingWindows, Window
+from kaldi_ns.pipeline.suppressor import Memory, Suppressor
 
 _CHECKED_FRAMES = 200  # The features are checked once, when this many have come.
 

@@ -1,0 +1,1 @@
+"""Array types, compilation, BLAS threads, and arithmetic that becomes vector code."""

@@ -1,0 +1,1 @@
+"""How options are declared, and read from config files."""

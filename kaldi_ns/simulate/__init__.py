@@ -1,0 +1,1 @@
+"""Rooms, channels and scenes, for add-noise, training and recipes."""
