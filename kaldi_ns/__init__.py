@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kaldi_ns.errors import InputError, UtteranceError
     from kaldi_ns.labels.stretches import Stretch
-    from kaldi_ns.pipeline.denoiser import Denoiser, Result
+    from kaldi_ns.pipeline.core import Result
+    from kaldi_ns.pipeline.denoiser import Denoiser
     from kaldi_ns.pipeline.stream import Stream
 
 __version__ = "0.1.0"
@@ -15,7 +16,7 @@ __all__ = ["Denoiser", "InputError", "Result", "Stream", "Stretch", "UtteranceEr
 _MODULES = {
     "Denoiser": "pipeline.denoiser",
     "InputError": "errors",
-    "Result": "pipeline.denoiser",
+    "Result": "pipeline.core",
     "Stream": "pipeline.stream",
     "Stretch": "labels.stretches",
     "UtteranceError": "errors",

@@ -1,5 +1,8 @@
 """The two kinds of bad input."""
 
+import contextlib
+from collections.abc import Iterator
+
 
 class InputError(ValueError):
     """Input that cannot be used. The message names the cause, and a command stops with it."""
@@ -7,3 +10,12 @@ class InputError(ValueError):
 
 class UtteranceError(InputError):
     """One utterance cannot be used. A command warns and goes on with the next."""
+
+
+@contextlib.contextmanager
+def prefixed(place: object) -> Iterator[None]:
+    """Say where an error arose. One about an utterance then stops a command, as any other does."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None

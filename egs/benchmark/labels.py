@@ -16,7 +16,6 @@ from kaldi_ns.labels.stretches import OTHER, SPEECH
 VARIANTS = {
     "Default": [],
     "Without the trigram pass": ["--trigram=false"],
-    "With a second search": ["--searches=2"],
     "Without the GMMs": ["--acoustic-scale=0"],
     "Without the detector": ["--detector-scale=0", "--acoustic-scale=0.3", "--lm-scale=1"],
 }

@@ -10,15 +10,20 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.training_input import read_log_mel
-from kaldi_ns.cli.utterances import denoiser_from, protect_inputs
+from kaldi_ns.cli.inputs import (
+    DENOISING,
+    EXTRACTION,
+    SPENT,
+    pipeline_of,
+    protect_inputs,
+    read_log_mel,
+)
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.model_files import write_speech_model
 from kaldi_ns.io.text_tables import read_words
 from kaldi_ns.models.speech import MAX_GAUSSIANS
-from kaldi_ns.pipeline.settings import Settings
 from kaldi_ns.training.adaptation import adapt
 
 log = logging.getLogger(__name__)
@@ -29,18 +34,19 @@ class AdaptationOptions(Options):
     relevance: float = option(16.0, "Frames that each unadapted mean is worth", within=(0.01, 1e6))
 
 
-OPTIONS = [AdaptationOptions, *Settings.groups()]
+OPTIONS = [AdaptationOptions, *DENOISING, *EXTRACTION]
+IGNORED = SPENT | {"correction", "correction_model", "max_attenuation", "mix_back", "allow_gain"}
 ARGUMENTS = 2, 2
 
 
 def run(values: Values, rspecifier: str, path: str) -> int:
     protect_inputs(values, [rspecifier], [path])
     relevance = AdaptationOptions.among(values).relevance
-    denoiser = denoiser_from(values, correction=False, fine_gaussians=MAX_GAUSSIANS)
-    if not (table := denoiser.settings.extractor.utt2spk):
+    pipeline = pipeline_of(values, correction=False, fine_gaussians=MAX_GAUSSIANS)
+    if not (table := pipeline.settings.speakers.utt2spk):
         raise InputError("Give the speakers with --utt2spk")
     speakers = read_words(table)
-    features, utterances = read_log_mel(rspecifier, denoiser)
+    features, utterances = read_log_mel(rspecifier, pipeline)
 
     def with_speakers() -> Iterator[tuple[str, str, Floats]]:
         for key, log_mel in utterances:
@@ -49,7 +55,7 @@ def run(values: Values, rspecifier: str, path: str) -> int:
             else:
                 log.warning(f"Skipping {key}: it is not in {table}")
 
-    model = adapt(denoiser.suppressor(features), with_speakers(), relevance)
+    model = adapt(pipeline, features, with_speakers(), relevance)
     if not model.speakers:
         raise InputError(f"{table} has none of the utterances")
     write_speech_model(path, model)

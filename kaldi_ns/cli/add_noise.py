@@ -14,10 +14,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kaldi_ns._numeric.arrays import float32, generator
-from kaldi_ns.cli.extraction import channel_of
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import Loop, started
+from kaldi_ns.cli.inputs import (
+    ChannelOptions,
+)
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import Values
 from kaldi_ns.datadir.noisy_copy import NoisyCopy
 from kaldi_ns.datadir.source import DataDir, cut
 from kaldi_ns.datadir.target import claimed
@@ -27,6 +28,8 @@ from kaldi_ns.io.clips import read_clips
 from kaldi_ns.io.specifiers import entry_files
 from kaldi_ns.io.text_tables import number
 from kaldi_ns.labels.lexicon import check_label
+from kaldi_ns.pipeline.extraction import channel_of
+from kaldi_ns.pipeline.loop import Loop, started
 from kaldi_ns.simulate.mixing import Clips, Mixer, MixingOptions, Scene
 
 
@@ -38,7 +41,7 @@ class NoiseSourceOptions(Options):
     seed: int = option(0, "Seed")
 
 
-OPTIONS = [NoiseSourceOptions, MixingOptions]
+OPTIONS = [NoiseSourceOptions, MixingOptions, ChannelOptions]
 ARGUMENTS = 2, 2
 SHELL_STYLE = True
 
@@ -62,7 +65,10 @@ def run(values: Values, source_name: str, target_name: str) -> int:
 
     def work(key: str, recording: Audio) -> tuple[int, dict[str, Scene]]:
         audio = cut(recording, source.segments.get(key))
-        speech, rate = float32(channel_of(key, audio, -1)), audio.rate
+        speech, rate = (
+            float32(channel_of(key, audio, ChannelOptions.among(values).channel)),
+            audio.rate,
+        )
         mixers = {name: Mixer(mixing, rate, generator(options.seed, name + key)) for name in snrs}
         return rate, {name: mixers[name].scene(speech, snrs[name], *noises(rate)) for name in snrs}
 

@@ -10,17 +10,23 @@ Compute CMVN statistics from these features, not from earlier ones.
 from dataclasses import dataclass
 
 from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns.cli.extraction import features_of
 from kaldi_ns.cli.feature_output import FeatureOutput, TableOptions
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import Loop, ThreadOptions, denoiser_from, protect_inputs, started
+from kaldi_ns.cli.inputs import (
+    DENOISING,
+    EXTRACTION,
+    Speakers,
+    ThreadOptions,
+    pipeline_of,
+    protect_inputs,
+)
 from kaldi_ns.config.options import Options, option
-from kaldi_ns.errors import InputError, UtteranceError
+from kaldi_ns.config.parser import Values
+from kaldi_ns.errors import InputError
 from kaldi_ns.io.audio import Audio, read_audio_table
 from kaldi_ns.io.tables import Writer
-from kaldi_ns.io.text_tables import read_numbers
-from kaldi_ns.pipeline.denoiser import Result
-from kaldi_ns.pipeline.settings import Settings
+from kaldi_ns.pipeline.core import Result
+from kaldi_ns.pipeline.extraction import frames_of
+from kaldi_ns.pipeline.loop import Loop, started
 
 
 @dataclass(frozen=True)
@@ -28,29 +34,23 @@ class ComputeOptions(Options):
     denoise: bool = option(True, "Remove noise; false gives Kaldi's own features")
 
 
-OPTIONS = [ComputeOptions, TableOptions, ThreadOptions, *Settings.groups()]
+OPTIONS = [ComputeOptions, *DENOISING, *EXTRACTION, TableOptions, ThreadOptions]
+IGNORED = {"debug_mel", "max_feature_vectors"}
 ARGUMENTS = 2, 2
 
 
 def run(values: Values, rspecifier: str, wspecifier: str) -> int:
     protect_inputs(values, [rspecifier], [wspecifier])
-    settings, denoises = Settings.of(**values), ComputeOptions.among(values).denoise
-    rules = settings.extractor
-    if not denoises and TableOptions.among(values).changed().keys() - {
-        "compress",
-        "write_num_frames",
-    }:
+    pipeline, denoises = pipeline_of(values), ComputeOptions.among(values).denoise
+    rules, asked = pipeline.settings.extractor, TableOptions.among(values).changed().keys()
+    if not denoises and asked - {"compress", "write_num_frames"}:
         raise InputError("With --denoise=false there are no labels, noise or variances")
-    denoiser = denoiser_from(values, subtract_mean=False).trusting()
-    output = FeatureOutput(denoiser, values)
-    warps = read_numbers(rules.vtln_map) if rules.vtln_map else None
+    output = FeatureOutput(pipeline, values)
+    speakers = Speakers(pipeline)
 
     def work(key: str, audio: Audio) -> tuple[Floats | Result, float]:
-        warp = None
-        if warps is not None and (warp := warps.get(output.speakers.get(key, key))) is None:
-            raise UtteranceError("--vtln-map has no warp factor for it")
-        features = features_of(key, audio, settings, warp)
-        result = output.denoise(key, features) if denoises else features
+        frames = frames_of(key, audio, pipeline.settings, speakers.warp(key))
+        result = output.denoise(key, frames, speakers.of.get(key)) if denoises else frames.features
         if rules.subtract_mean:
             features = result.features if isinstance(result, Result) else result
             features -= features.mean(0)

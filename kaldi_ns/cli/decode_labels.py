@@ -11,25 +11,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import quote
 
-from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import (
-    Loop,
+from kaldi_ns.cli.inputs import (
+    EXTRACTION,
+    SPENT,
     ThreadOptions,
-    denoiser_from,
+    over_features,
+    pipeline_of,
     protect_inputs,
-    read_features,
-    read_speakers,
 )
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import UtteranceError
-from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
 from kaldi_ns.io.ctm import format_audacity, format_ctm
 from kaldi_ns.io.specifiers import open_output
 from kaldi_ns.io.tables import Writer
 from kaldi_ns.io.text_tables import Segment, format_rows, parse_segments, read_table
 from kaldi_ns.labels.search import SearchOptions
 from kaldi_ns.labels.stretches import SPEECH, Stretch, to_frames
+from kaldi_ns.pipeline.reader import Frames
 from kaldi_ns.pipeline.settings import ModelOptions
 
 _SHORTEST_SEGMENT = 0.1  # Kaldi's extract-segments skips shorter ones.
@@ -46,24 +45,23 @@ class DecodingOptions(Options):
 
 
 OPTIONS = [DecodingOptions, SearchOptions, ModelOptions, ThreadOptions]
-OPTIONS += [FeatureOptions, ExtractorOptions]
+OPTIONS += EXTRACTION
+IGNORED = SPENT | {"correction_model"}
 ARGUMENTS = 2, 2
 
 
 def run(values: Values, rspecifier: str, wxfilename: str) -> int:
     protect_inputs(values, [rspecifier], [wxfilename])
-    options, denoiser = DecodingOptions.among(values), denoiser_from(values, correction=False)
-    speakers, shift = read_speakers(denoiser), denoiser.settings.features.frame_shift / 1000
+    options, pipeline = DecodingOptions.among(values), pipeline_of(values, True, correction=False)
+    shift = pipeline.settings.features.frame_shift / 1000
     sources = parse_segments(read_table(name), name) if (name := options.segments) else {}
 
-    def work(key: str, features: Floats) -> tuple[int, list[list[Stretch]]]:
+    def work(key: str, frames: Frames, speaker: str | None) -> tuple[int, list[list[Stretch]]]:
         if options.segments and key not in sources:
             raise UtteranceError(f"it is not in {options.segments}")
-        return len(features), denoiser.labels(
-            features, speaker=speakers.get(key), count=options.n_best
-        )
+        return len(frames.log_mel), pipeline.labels(frames, speaker, options.n_best)
 
-    loop = Loop(read_features(rspecifier, denoiser), work, ThreadOptions.among(values).num_threads)
+    loop = over_features(rspecifier, pipeline, work, ThreadOptions.among(values).num_threads)
     segments: list[tuple[str, str]] = []
     with contextlib.ExitStack() as stack:
         ctm = stack.enter_context(open_output(wxfilename))

@@ -11,22 +11,25 @@ from pathlib import Path
 
 import numpy as np
 
-from kaldi_ns.cli.denoise_wav import DENOISING_OPTIONS
-from kaldi_ns.cli.extraction import channel_of, features_of
-from kaldi_ns.cli.parsing import Values
+from kaldi_ns.cli.inputs import (
+    DENOISING,
+    ChannelOptions,
+    pipeline_of,
+)
 from kaldi_ns.cli.plot import picture
-from kaldi_ns.cli.utterances import denoiser_from
+from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.io.audio import Audio, read_audio, write_wav
 from kaldi_ns.io.clips import read_sample
 from kaldi_ns.io.ctm import format_ctm
 from kaldi_ns.io.files import refuse_overwriting
 from kaldi_ns.io.tables import Writer
+from kaldi_ns.pipeline.extraction import channel_of, frames_of
 from kaldi_ns.simulate.mixing import coloured_noise
 
 log = logging.getLogger(__name__)
 
-OPTIONS = DENOISING_OPTIONS
+OPTIONS = [*DENOISING, ChannelOptions]
 ARGUMENTS = 1, 2
 
 _KEY = "demo"
@@ -36,18 +39,20 @@ _RATE = 16000
 def run(values: Values, directory: str, path: str | None = None) -> int:
     out = Path(directory).absolute()
     audio = _noisy_sample() if path is None else read_audio(path)
-    audio = Audio(channel_of(path or _KEY, audio, -1)[None], audio.rate)
+    audio = Audio(
+        channel_of(path or _KEY, audio, ChannelOptions.among(values).channel)[None], audio.rate
+    )
     out.mkdir(parents=True, exist_ok=True)
     refuse_overwriting([path or ""], [str(out / name) for name in ("noisy.wav", "denoised.wav")])
     rate = min(audio.rate, _RATE)
-    denoiser = denoiser_from(values, sample_frequency=rate, allow_downsample=True).trusting()
+    pipeline = pipeline_of(values, True, sample_frequency=rate, allow_downsample=True, channel=-1)
     try:
-        features = features_of(_KEY, audio, denoiser.settings)
-        result = picture(denoiser, features, _KEY, None, out / "demo.png")
+        frames = frames_of(_KEY, audio, pipeline.settings)
+        result = picture(pipeline, frames, _KEY, None, out / "demo.png")
     except UtteranceError as error:
         raise InputError(f"Cannot denoise {path}: {error}") from None
     for name, matrix in {
-        "noisy": features,
+        "noisy": frames.features,
         "denoised": result.features,
         "noise": result.noise,
     }.items():
@@ -55,7 +60,7 @@ def run(values: Values, directory: str, path: str | None = None) -> int:
             writer.write(_KEY, matrix)
     (out / "labels.ctm").write_bytes(format_ctm(_KEY, result.labels))
     denoised = Audio(audio.samples.copy(), audio.rate)
-    denoiser.audio_in_place(denoised.samples[0], audio.rate)
+    pipeline.filter(denoised.samples[0], audio.rate)
     for name, sound in {"noisy": audio, "denoised": denoised}.items():
         with (out / f"{name}.wav").open("wb") as file:
             write_wav(file, sound)

@@ -10,17 +10,19 @@ import logging
 import re
 from dataclasses import dataclass
 
-from kaldi_ns.cli.denoise_wav import DENOISING_OPTIONS
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import checked, denoiser_from
+from kaldi_ns.cli.inputs import (
+    DENOISING,
+    pipeline_of,
+)
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import OptionParser, Values
 from kaldi_ns.datadir.config import FeatureConfig, find_config
 from kaldi_ns.datadir.jobs import Job, absolute_paths, plan, run_locally, run_through
 from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.datadir.tables import config_files, denoised_audio, feature_tables
 from kaldi_ns.datadir.target import LOGS, Target, claimed
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.config import OptionParser
+from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
 from kaldi_ns.io.specifiers import entry_files
 from kaldi_ns.io.tables import read_matrices
 
@@ -39,17 +41,22 @@ class StepOptions(Options):
     keep_vad: bool = option(False, "Keep vad.scp, although it was made from the noisy features")
 
 
-OPTIONS = [StepOptions, *DENOISING_OPTIONS]
+OPTIONS = [StepOptions, *DENOISING, FeatureOptions, ExtractorOptions]
+IGNORED = {"output_format", "write_utt2dur", "debug_mel", "max_feature_vectors"}
 ARGUMENTS = 2, 2
 SHELL_STYLE = True
 
 
 def run(values: Values, source_name: str, target_name: str) -> int:
     step, source = StepOptions.among(values), DataDir.read(source_name)
-    names = OptionParser(DENOISING_OPTIONS).fields
+    names = OptionParser(DENOISING).fields
     denoising = absolute_paths({n: values[n] for n in names if values.get(n) is not None})
-    config = _checked_config(source, step, denoising)
-    options = denoising | (config.values if config else {}) | {"compress": step.compress}
+    stated = {
+        n: values[n] for n in (FeatureOptions.names() | ExtractorOptions.names()) & values.keys()
+    }
+    config = _config(source, step, stated)
+    options = denoising | (config.values if config else {}) | stated | {"compress": step.compress}
+    _try_out(source, options)
     inputs = entry_files([*source.features.values(), *source.recordings.values()])
     with claimed(target_name, "denoise-data-dir", source.path, inputs) as target:
         (target.path / LOGS).mkdir(exist_ok=True)
@@ -59,7 +66,9 @@ def run(values: Values, source_name: str, target_name: str) -> int:
         _report_losses(source, lengths, jobs)
         stale = ["feats.scp", "cmvn.scp"] + ([] if step.keep_vad else ["vad.scp"])
         files = dict(source.carried_over(lengths, stale))
-        files |= config_files(source, config) | feature_tables(source, target, jobs, lengths)
+        files |= config_files(source, config, FeatureOptions.among(options)) | feature_tables(
+            source, target, jobs, lengths
+        )
         if "wav.scp" in files:
             files["wav.scp"] = denoised_audio(files["wav.scp"], denoising)
         target.publish(files)
@@ -69,25 +78,23 @@ def run(values: Values, source_name: str, target_name: str) -> int:
     return 0
 
 
-def _checked_config(source: DataDir, step: StepOptions, denoising: Values) -> FeatureConfig | None:
-    """The feature config. Models, options and features are tried here, before any job starts."""
+def _config(source: DataDir, step: StepOptions, stated: Values) -> FeatureConfig | None:
     table, columns = f"scp,p:{source.path / 'feats.scp'}", None
     if source.features:
         columns = next((m.shape[1] for _, m in read_matrices(table) if m.size), None)
         if columns is None:
             raise InputError(f"None of the features in {source.path / 'feats.scp'} can be read")
-    config = find_config(source, {"mfcc": step.mfcc_config, "fbank": step.fbank_config}, columns)
-    denoiser = denoiser_from(denoising | (config.values if config else {}))
+    given = {"mfcc": step.mfcc_config, "fbank": step.fbank_config}
+    return find_config(source, given, stated, columns)
+
+
+def _try_out(source: DataDir, options: Values) -> None:
+    """Try the models, the options and the features, before any job starts."""
+    pipeline = pipeline_of(options)
     if source.features:
-        try:
-            checked(read_matrices(table), denoiser)
-        except InputError as error:
-            raise InputError(
-                f"{error}. For this step, use --mfcc-config or --fbank-config"
-            ) from None
-    elif denoiser.settings.extractor.subtract_mean:
+        pipeline.reader.previewed(read_matrices(f"scp,p:{source.path / 'feats.scp'}"))
+    elif pipeline.settings.extractor.subtract_mean:
         raise InputError("Leave --subtract-mean to CMVN: this step computes its statistics")
-    return config
 
 
 def _run_jobs(jobs: list[Job], step: StepOptions, target: Target, utterances: int) -> None:

@@ -8,25 +8,27 @@ Denoise before CMVN, and compute its statistics from the denoised features.
 """
 
 from kaldi_ns.cli.feature_output import FeatureOutput, TableOptions
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import (
-    Loop,
+from kaldi_ns.cli.inputs import (
+    DENOISING,
+    EXTRACTION,
+    SPENT,
     ThreadOptions,
-    denoiser_from,
+    over_features,
+    pipeline_of,
     protect_inputs,
-    read_features,
 )
-from kaldi_ns.pipeline.settings import Settings
+from kaldi_ns.config.parser import Values
 
-OPTIONS = [TableOptions, ThreadOptions, *Settings.groups()]
+OPTIONS = [*DENOISING, *EXTRACTION, TableOptions, ThreadOptions]
+IGNORED = SPENT
 ARGUMENTS = 2, 2
 
 
 def run(values: Values, rspecifier: str, wspecifier: str) -> int:
     protect_inputs(values, [rspecifier], [wspecifier])
-    denoiser, threads = denoiser_from(values), ThreadOptions.among(values).num_threads
-    output = FeatureOutput(denoiser, values)
-    loop = Loop(read_features(rspecifier, denoiser), output.denoise, threads)
+    pipeline, threads = pipeline_of(values), ThreadOptions.among(values).num_threads
+    output = FeatureOutput(pipeline, values)
+    loop = over_features(rspecifier, pipeline, output.denoise, threads)
     with output.open(wspecifier):
         for key, result in loop:
             output.write(key, result)

@@ -8,18 +8,20 @@ Usage: kaldi-ns denoise-wav [options] <wav-rxfilename> <wav-wxfilename>
 
 from dataclasses import dataclass
 
-from kaldi_ns.cli.extraction import channel_of
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import Loop, ThreadOptions, denoiser_from, protect_inputs, started
+from kaldi_ns.cli.inputs import (
+    DENOISING,
+    ThreadOptions,
+    pipeline_of,
+    protect_inputs,
+)
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.io.audio import Audio, read_audio, read_audio_table, write_wav
 from kaldi_ns.io.specifiers import Specifier, open_output
 from kaldi_ns.io.tables import Writer
-from kaldi_ns.labels.search import SearchOptions
-from kaldi_ns.noise.options import NoiseOptions
-from kaldi_ns.pipeline.settings import ModelOptions, SuppressionOptions
-from kaldi_ns.vts.engine import EngineOptions
+from kaldi_ns.pipeline.extraction import channel_of
+from kaldi_ns.pipeline.loop import Loop, started
 
 
 @dataclass(frozen=True)
@@ -27,26 +29,19 @@ class AudioOptions(Options):
     channel: int = option(-1, "The one channel to write; -1 denoises each", within=(-1, 1023))
 
 
-DENOISING_OPTIONS: list[type[Options]] = [
-    SuppressionOptions,
-    ModelOptions,
-    EngineOptions,
-    NoiseOptions,
-    SearchOptions,
-]
-OPTIONS = [AudioOptions, ThreadOptions, *DENOISING_OPTIONS]
+OPTIONS = [*DENOISING, AudioOptions, ThreadOptions]
 ARGUMENTS = 2, 2
 
 
 def run(values: Values, source: str, target: str) -> int:
     protect_inputs(values, [source], [target])
-    denoiser, channel = denoiser_from(values), AudioOptions.among(values).channel
+    pipeline, channel = pipeline_of(values), AudioOptions.among(values).channel
 
     def work(key: str, audio: Audio) -> Audio:
         if channel >= 0:
             audio = Audio(channel_of(key, audio, channel)[None], audio.rate)
         for samples in audio.samples:
-            denoiser.audio_in_place(samples, audio.rate)
+            pipeline.filter(samples, audio.rate)
         return audio
 
     tables = [bool(Specifier.of(name).flags) for name in (source, target)]

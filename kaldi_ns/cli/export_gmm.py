@@ -8,9 +8,11 @@ A DiagGmm has no place for the transitions, or for adapted speakers.
 
 from dataclasses import dataclass
 
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import protect_inputs
+from kaldi_ns.cli.inputs import (
+    protect_inputs,
+)
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import Values
 from kaldi_ns.io.diag_gmm import format_diag_gmm
 from kaldi_ns.io.model_files import read_speech_model
 from kaldi_ns.io.specifiers import open_output

@@ -8,8 +8,8 @@ Input labels are the emitting states, from 1. Output labels are the multi-labels
 
 from dataclasses import dataclass
 
-from kaldi_ns.cli.parsing import Values
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import Values
 from kaldi_ns.io.model_files import read_label_model
 from kaldi_ns.io.specifiers import open_output
 from kaldi_ns.labels.graph import build_graph, format_fst

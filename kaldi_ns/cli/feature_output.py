@@ -5,23 +5,24 @@ import logging
 from dataclasses import dataclass
 
 from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import read_speakers
 from kaldi_ns.config.options import Options, option
-from kaldi_ns.errors import InputError
+from kaldi_ns.config.parser import Values
+from kaldi_ns.errors import InputError, prefixed
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.ctm import format_ctm, read_ctm
 from kaldi_ns.io.specifiers import open_output
 from kaldi_ns.io.tables import Writer
-from kaldi_ns.labels.stretches import SPEECH
-from kaldi_ns.noise.methods import METHODS
-from kaldi_ns.pipeline.denoiser import Denoiser, Result
+from kaldi_ns.pipeline.core import Pipeline, Result
+from kaldi_ns.pipeline.given_labels import checked_labels
+from kaldi_ns.pipeline.reader import Frames
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class TableOptions(Options):
+    COMMON = ("compress", "labels", "write_num_frames", "write_labels")
+
     compress: bool = option(False, "Write compressed features")
     labels: str | None = option(None, "CTM file of labels, in place of the label search")
     write_num_frames: str | None = option(None, "Table to write the numbers of frames to")
@@ -34,21 +35,19 @@ class TableOptions(Options):
 class FeatureOutput(contextlib.ExitStack):
     """Denoises utterances, in any thread, and writes all that the options ask for."""
 
-    def __init__(self, denoiser: Denoiser, values: Values) -> None:
+    def __init__(self, pipeline: Pipeline, values: Values) -> None:
         super().__init__()
-        self._denoiser, self._options = denoiser, TableOptions.among(values)
-        options, name = self._options, denoiser.settings.suppression.method
-        if options.labels and not METHODS[name].takes_labels:
-            raise InputError(f"--method={name} cannot use --labels")
-        if options.write_labels and not (options.labels or METHODS[name].needs_labels):
+        self._pipeline, self._options = pipeline, TableOptions.among(values)
+        options, name = self._options, pipeline.settings.suppression.method
+        if options.labels:
+            pipeline.check_takes_labels()
+        elif options.write_labels and not pipeline.settings.method.needs_labels:
             raise InputError(f"--method={name} finds no labels for --write-labels")
-        self.speakers = read_speakers(denoiser)
-        self._labels = read_ctm(options.labels) if options.labels else None
-        # Labels that never name the target voice would have all of it removed.
-        if self._labels is not None and not any(
-            stretch.label == SPEECH for stretches in self._labels.values() for stretch in stretches
-        ):
-            raise InputError(f"{options.labels} has no '{SPEECH}', the label of the target voice")
+        self._labels = None
+        if options.labels:
+            labels = read_ctm(options.labels)
+            with prefixed(options.labels):
+                self._labels = checked_labels(labels, pipeline.models.labels.labels)
         self._by_products = {
             "noise": (options.write_noise, "FloatMatrix"),
             "variance": (options.write_variance, "FloatMatrix"),
@@ -56,17 +55,17 @@ class FeatureOutput(contextlib.ExitStack):
         }
         self._detailed = options.write_labels or any(s for s, _ in self._by_products.values())
 
-    def denoise(self, key: str, features: Floats) -> Floats | Result:
+    def denoise(self, key: str, frames: Frames, speaker: str | None) -> Floats | Result:
         labels = None if self._labels is None else self._labels.get(key)
         if self._labels is not None and labels is None:
             log.warning(f"{self._options.labels} has no labels for {key}, which goes without")
-        run = self._denoiser.analyse if self._detailed else self._denoiser
-        return run(features, key, speaker=self.speakers.get(key), labels=labels)
+        run = self._pipeline.analyse if self._detailed else self._pipeline.denoise
+        return run(frames, key, speaker, labels)
 
     def open(self, wspecifier: str, htk: bool = False) -> "FeatureOutput":
         options = self._options
         kind = "HtkMatrix" if htk else "CompressedMatrix" if options.compress else "FloatMatrix"
-        self._htk_kind = _htk_kind(self._denoiser.settings.features) if htk else None
+        self._htk_kind = _htk_kind(self._pipeline.settings.features) if htk else None
         self._features = self.enter_context(Writer(wspecifier, kind))
         self._lengths = self._ctm = None
         if options.write_num_frames:

@@ -8,18 +8,22 @@ A recipe's final.dubm is trained on normalised or transformed features, and cann
 
 import numpy as np
 
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.utterances import protect_inputs
+from kaldi_ns.cli.inputs import (
+    EXTRACTION,
+    protect_inputs,
+)
+from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.checks import options_for_width
 from kaldi_ns.features.layout import layout_of
-from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
+from kaldi_ns.features.options import ExtractorOptions, FeatureOptions, SpeakerOptions
 from kaldi_ns.io.diag_gmm import parse_diag_gmm
 from kaldi_ns.io.model_files import write_speech_model
 from kaldi_ns.io.specifiers import open_input
 from kaldi_ns.training.speech import model_of_mixture
 
-OPTIONS = [FeatureOptions, ExtractorOptions]
+OPTIONS = EXTRACTION
+IGNORED = ExtractorOptions.names() | SpeakerOptions.names()
 ARGUMENTS = 2, 2
 
 

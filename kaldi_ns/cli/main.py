@@ -10,6 +10,7 @@ import signal
 import sys
 
 from kaldi_ns import __version__
+from kaldi_ns.config.options import warn_of_unused
 from kaldi_ns.errors import InputError
 
 COMMANDS = {
@@ -77,15 +78,17 @@ def _run(name: str, arguments: list[str]) -> int:
     from kaldi_ns.cli.parsing import StandardOptions, parse, usage
 
     command = importlib.import_module(f"kaldi_ns.cli.{name.replace('-', '_')}")
-    values, positional = parse(command, arguments)
-    standard = StandardOptions.among(values)
-    if standard.help or not command.ARGUMENTS[0] <= len(positional) <= command.ARGUMENTS[1]:
-        print(usage(command), file=sys.stderr)
-        return 0 if standard.help else 1
+    line = parse(command, arguments)
+    standard = StandardOptions.among(line.values)
+    asked = standard.help or standard.help_all
+    if asked or not command.ARGUMENTS[0] <= len(line.arguments) <= command.ARGUMENTS[1]:
+        print(usage(command, standard.help_all), file=sys.stderr)
+        return 0 if asked else 1
     if standard.print_args:
         print(shlex.join(["kaldi-ns", name, *arguments]), file=sys.stderr)
     log.setLevel(logging.DEBUG if standard.verbose > 0 else logging.INFO)
-    return int(command.run(values, *positional))
+    warn_of_unused(line.typed, {f"in {name}": getattr(command, "IGNORED", set())})
+    return int(command.run(line.values, *line.arguments))
 
 
 class _KaldiFormat(logging.Formatter):

@@ -3,11 +3,10 @@
 Usage: kaldi-ns model-info [<model>]
 """
 
-from kaldi_ns.cli.parsing import Values
 from kaldi_ns.config.options import Options
+from kaldi_ns.config.parser import Values, spell
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
-from kaldi_ns.io.config import spell
 from kaldi_ns.models.network import Network
 
 OPTIONS: list[type[Options]] = []

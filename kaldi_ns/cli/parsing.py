@@ -2,33 +2,42 @@
 
 A command is a module. Its docstring is the usage text, `OPTIONS` lists its groups of options,
 `ARGUMENTS` is the least and most positional arguments, and `run(values, *arguments)` does the work.
+`IGNORED` names options that it takes only so that one config file can serve several commands.
 With `SHELL_STYLE`, it also takes `--name value`, as Kaldi's shell steps do.
 """
 
 import dataclasses
+import re
 from dataclasses import dataclass
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 from kaldi_ns.config.options import Options, flag, option
+from kaldi_ns.config.parser import OptionParser, Values, field_name, spell
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.config import OptionParser, field_name, spell
 
 _SHELL_BOOLEANS = ("true", "false")
-
-Values = dict[str, Any]  # The options that were given, by field name.
 
 
 @dataclass(frozen=True)
 class StandardOptions(Options):
-    config: str | None = option(None, "File of options, one on each line; may be repeated")
-    help: bool = option(False, "Print this text")
+    COMMON = ("config", "help_all", "verbose")
+
+    config: str | None = option(None, "File of options, one on each line; may repeat")
+    help: bool = option(False, "Print the common options")
+    help_all: bool = option(False, "Print every option")
     print_args: bool = option(True, "Print the command line")
     verbose: int = option(0, "1 logs each utterance")
 
 
-def parse(command: ModuleType, arguments: list[str]) -> tuple[Values, list[str]]:
-    """The options, of which the command line's win over those in configs, and what follows them."""
+class CommandLine(NamedTuple):
+    values: Values  # Those on the command line win over those in configs.
+    typed: set[str]  # The options that are on the command line itself.
+    configs: list[str]
+    arguments: list[str]
+
+
+def parse(command: ModuleType, arguments: list[str]) -> CommandLine:
     parser = OptionParser([*command.OPTIONS, StandardOptions])
     rest, given, configs = list(arguments), {}, []
     while rest and (rest[0].startswith("--") or rest[0] == "-h"):
@@ -49,17 +58,21 @@ def parse(command: ModuleType, arguments: list[str]) -> tuple[Values, list[str]]
     values = parser.read_configs(configs)
     if "config" in values:
         raise InputError("A config file cannot name another: repeat --config instead")
-    return values | given, rest
+    return CommandLine(values | given, set(given), configs, rest)
 
 
-def usage(command: ModuleType) -> str:
-    lines = [command.__doc__ or ""]
+def usage(command: ModuleType, everything: bool) -> str:
+    ignored, lines = getattr(command, "IGNORED", ()), [command.__doc__ or ""]
     for group in (*command.OPTIONS, StandardOptions):
-        lines.append(f"{group.__name__.removesuffix('Options')} options:")
-        for field in dataclasses.fields(group):
-            start = flag(field.name) if field.default is None else spell(field.name, field.default)
-            choices = field.metadata["choices"]
-            listing = f": {', '.join(choices)}" if choices else ""
-            lines.append(f"  {start:<29} {field.metadata['help']}{listing}")
-        lines.append("")
+        names = group.names() if everything or group.COMMON is None else group.COMMON
+        fields = (field for field in dataclasses.fields(group) if field.name not in ignored)
+        if shown := [_line(field) for field in fields if field.name in names]:
+            title = re.sub("(?<=.)([A-Z])", r" \1", group.__name__).capitalize()
+            lines += [f"{title}:", *shown, ""]
     return "\n".join(lines)
+
+
+def _line(field: dataclasses.Field[Any]) -> str:
+    start = flag(field.name) if field.default is None else spell(field.name, field.default)
+    choices = field.metadata["choices"]
+    return f"  {start:<27} {field.metadata['help']}{': ' * bool(choices)}{', '.join(choices)}"

@@ -6,8 +6,8 @@ Two events match if they share half of the time that either covers. <any-event> 
 speech, taken as one.
 """
 
-from kaldi_ns.cli.parsing import Values
 from kaldi_ns.config.options import Options
+from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.ctm import read_ctm
 from kaldi_ns.labels.scoring import score

@@ -15,12 +15,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from kaldi_ns._numeric.arrays import generator
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.training_input import read_log_mel
-from kaldi_ns.cli.utterances import denoiser_from
+from kaldi_ns.cli.inputs import (
+    EXTRACTION,
+    SPENT,
+    pipeline_of,
+    read_log_mel,
+)
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError
-from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
+from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.clips import read_clips, read_sample
 from kaldi_ns.io.ctm import read_ctm
 from kaldi_ns.io.model_files import check_label_directory, read_label_model, write_label_model
@@ -44,7 +48,8 @@ class SourceOptions(Options):
     num_scenes: int = option(1000, "Recordings to mix from clips", within=(10, 10_000_000))
 
 
-OPTIONS = [SourceOptions, LabelTrainingOptions, FeatureOptions, ExtractorOptions]
+OPTIONS = [SourceOptions, LabelTrainingOptions, *EXTRACTION]
+IGNORED = SPENT
 ARGUMENTS = 2, 3
 
 
@@ -56,7 +61,7 @@ def run(values: Values, *arguments: str) -> int:
     recordings: Iterable[Recording]
     if len(inputs) == 2:
         labels = read_ctm(inputs[1])
-        features, utterances = read_log_mel(inputs[0], denoiser_from(values, method="vts"))
+        features, utterances = read_log_mel(inputs[0], pipeline_of(values, True, correction=False))
         names = {stretch.label for stretches in labels.values() for stretch in stretches}
         recordings = (Recording(features, m, labels[key]) for key, m in utterances if key in labels)
     else:

@@ -4,20 +4,25 @@ Usage: kaldi-ns train-speech-model [options] <feats-rspecifier> <model>
  e.g.: kaldi-ns train-speech-model --config=conf/fbank.conf scp:data/train/feats.scp speech.npz
 """
 
-from kaldi_ns.cli.parsing import Values
-from kaldi_ns.cli.training_input import read_log_mel
-from kaldi_ns.cli.utterances import denoiser_from, protect_inputs
-from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
+from kaldi_ns.cli.inputs import (
+    EXTRACTION,
+    SPENT,
+    pipeline_of,
+    protect_inputs,
+    read_log_mel,
+)
+from kaldi_ns.config.parser import Values
 from kaldi_ns.io.model_files import write_speech_model
 from kaldi_ns.training.speech import SpeechTrainingOptions, train_speech_model
 
-OPTIONS = [SpeechTrainingOptions, FeatureOptions, ExtractorOptions]
+OPTIONS = [SpeechTrainingOptions, *EXTRACTION]
+IGNORED = SPENT
 ARGUMENTS = 2, 2
 
 
 def run(values: Values, rspecifier: str, path: str) -> int:
     protect_inputs(values, [rspecifier], [path])
     options = SpeechTrainingOptions.among(values)
-    features, utterances = read_log_mel(rspecifier, denoiser_from(values, method="vts"))
+    features, utterances = read_log_mel(rspecifier, pipeline_of(values, True, correction=False))
     write_speech_model(path, train_speech_model((m for _, m in utterances), features, options))
     return 0

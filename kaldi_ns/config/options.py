@@ -4,9 +4,10 @@ A field's default, help and range serve the Python interface and the command lin
 """
 
 import dataclasses
+import logging
 import math
-from collections.abc import Mapping, Sequence
-from typing import Any, Self, get_args
+from collections.abc import Mapping, Sequence, Set
+from typing import Any, ClassVar, Self, get_args
 
 from kaldi_ns.errors import InputError
 
@@ -29,9 +30,19 @@ def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 
 
+def warn_of_unused(given: Set[str], unused: Mapping[str, Set[str]]) -> None:
+    """Name the options that will have no effect. `unused` has them by the reason for that."""
+    for reason, names in unused.items():
+        if idle := sorted(given & names):
+            logging.getLogger(__name__).warning(f"Ignoring {', '.join(map(flag, idle))} {reason}")
+
+
 @dataclasses.dataclass(frozen=True)
 class Options:
     """Base of frozen dataclasses of `option` fields. It checks their values."""
+
+    # The options that most users need, if not all do. `--help` leaves the rest to `--help-all`.
+    COMMON: ClassVar[tuple[str, ...] | None] = None
 
     def __post_init__(self) -> None:
         for field in dataclasses.fields(self):
@@ -50,9 +61,13 @@ class Options:
                 raise InputError(f"{given} is not one of {', '.join(choices)}")
 
     @classmethod
+    def names(cls) -> set[str]:
+        return {field.name for field in dataclasses.fields(cls)}
+
+    @classmethod
     def among(cls, values: Mapping[str, Any]) -> Self:
         """This group, from options that may also belong to others."""
-        return cls(**{f.name: values[f.name] for f in dataclasses.fields(cls) if f.name in values})
+        return cls(**{name: values[name] for name in cls.names() & values.keys()})
 
     def changed(self) -> dict[str, Any]:
         """The options that differ from their defaults."""

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from kaldi_ns.config.parser import spell
 from kaldi_ns.datadir import cmvn
 from kaldi_ns.datadir.config import KINDS, FeatureConfig
 from kaldi_ns.datadir.jobs import KALDI_NS, Job
 from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.datadir.target import Target
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.io.config import spell
 from kaldi_ns.io.specifiers import is_command
 from kaldi_ns.io.tables import Writer
 from kaldi_ns.io.text_tables import format_rows, parse_rows, read_table
@@ -36,11 +36,12 @@ def feature_tables(
     }
 
 
-def config_files(source: DataDir, config: FeatureConfig | None) -> dict[str, bytes]:
+def config_files(
+    source: DataDir, config: FeatureConfig | None, options: FeatureOptions
+) -> dict[str, bytes]:
     """The source's `conf/`, with the feature config that was used and no other."""
     paths = (path for path in source.path.glob("conf/**/*") if path.is_file())
     files = {str(path.relative_to(source.path)): path.read_bytes() for path in paths}
-    options = FeatureOptions.among(config.values if config else {})
     if config:
         for kind in KINDS:
             files.pop(f"conf/{kind}.conf", None)

@@ -6,12 +6,15 @@ from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 
 MAX_BINS = 128
+MFCC_OPTIONS, FBANK_OPTIONS = {"num_ceps", "cepstral_lifter"}, {"use_log_fbank", "use_power"}
 WINDOWS = ("povey", "hamming", "hanning", "rectangular", "sine", "blackman")
 
 
 @dataclass(frozen=True)
 class FeatureOptions(Options):
     """How features are made. Names and defaults are Kaldi's."""
+
+    COMMON = ("feature_type", "sample_frequency", "num_mel_bins")
 
     feature_type: str = option("fbank", "Kind of features", choices=("fbank", "mfcc"))
     sample_frequency: float = option(16000.0, "Sample rate in Hz", within=(4000, 96000))
@@ -98,11 +101,21 @@ class FeatureOptions(Options):
 
 
 @dataclass(frozen=True)
+class SpeakerOptions(Options):
+    COMMON = ("utt2spk",)
+
+    utt2spk: str | None = option(None, "Table of speakers, for --vtln-map and adapted models")
+    vtln_map: str | None = option(None, "Table of VTLN warp factors, by utterance or speaker")
+
+
+@dataclass(frozen=True)
 class ExtractorOptions(Options):
-    """The rest of the extractors' options. They do not change what a column means.
+    """The rest of the extractors' options, which say how audio is read and features are written.
 
     Every command that reads features accepts them, so that a recipe's config file works unchanged.
     """
+
+    COMMON = ("channel", "allow_downsample")
 
     channel: int = option(-1, "Channel of the audio; -1 expects mono", within=(-1, 1023))
     allow_downsample: bool = option(False, "Accept audio above --sample-frequency")
@@ -110,8 +123,6 @@ class ExtractorOptions(Options):
     min_duration: float = option(0.0, "Skip audio shorter than this many seconds")
     subtract_mean: bool = option(False, "Subtract each utterance's mean, after denoising")
     output_format: str = option("kaldi", "Format of the features", choices=("kaldi", "htk"))
-    utt2spk: str | None = option(None, "Table of speakers, for --vtln-map and adapted models")
-    vtln_map: str | None = option(None, "Table of VTLN warp factors, by utterance or speaker")
     write_utt2dur: str | None = option(None, "Table to write the durations to")
     debug_mel: bool = option(False, "Has no effect")
     max_feature_vectors: int = option(-1, "Has no effect")

@@ -2,13 +2,11 @@
 
 from collections.abc import Iterable
 
-from kaldi_ns.errors import InputError
+from kaldi_ns.errors import InputError, prefixed
 from kaldi_ns.io.files import parse_text
 from kaldi_ns.io.specifiers import open_input
 from kaldi_ns.io.text_tables import number
-from kaldi_ns.labels.stretches import SPEECH, Stretch
-
-_LONGEST = 1e7  # Seconds.
+from kaldi_ns.labels.stretches import SPEECH, Stretch, check_stretch
 
 
 def parse_ctm(text: str) -> dict[str, list[Stretch]]:
@@ -20,15 +18,11 @@ def parse_ctm(text: str) -> dict[str, list[Stretch]]:
         if len(fields) not in (5, 6):
             raise InputError(f"{where}: expected utterance, channel, start, duration and label")
         start, duration, *confidence = (number(f, where) for f in (*fields[2:4], *fields[5:]))
-        if not (start >= 0 and 0 <= duration <= _LONGEST - start):
-            raise InputError(f"{where}: a start of {start:g} and a duration of {duration:g}")
-        if confidence and not 0 <= confidence[0] <= 1:
-            raise InputError(f"{where}: a confidence of {confidence[0]:g} is not from 0 to 1")
         # 'Speech' taken for an unknown sound would be removed as noise.
         label = SPEECH if fields[4].lower() == SPEECH else fields[4]
-        labels.setdefault(fields[0], []).append(
-            Stretch(start, start + duration, label, *confidence)
-        )
+        with prefixed(where):
+            stretch = check_stretch(Stretch(start, start + duration, label, *confidence))
+        labels.setdefault(fields[0], []).append(stretch)
     return labels
 
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
-from kaldi_ns.errors import InputError
+from kaldi_ns.errors import InputError, prefixed
 
 Parsed = TypeVar("Parsed")
 PathLike = str | os.PathLike[str]
@@ -18,11 +18,11 @@ PathLike = str | os.PathLike[str]
 def parse_text(data: bytes, name: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
     """Parse UTF-8 text. An error names the file."""
     try:
-        return parse(data.decode("utf-8-sig"))
+        text = data.decode("utf-8-sig")
     except UnicodeDecodeError:
         raise InputError(f"{name} is not UTF-8 text") from None
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
+    with prefixed(name):
+        return parse(text)
 
 
 def parse_file(path: PathLike, parse: Callable[[str], Parsed]) -> Parsed:

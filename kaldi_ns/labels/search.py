@@ -23,6 +23,8 @@ _CONFIDENCE_SCALE = 0.5  # Neighbouring steps repeat their evidence, so margins 
 
 @dataclass(frozen=True)
 class SearchOptions(Options):
+    COMMON = ()
+
     beam: float = option(16.0, "Beam of the bigram pass", within=(0, float("inf")))
     lattice_beam: float = option(4.0, "Beam of the trigram pass", within=(0, float("inf")))
     detector_beam: float = option(
@@ -38,9 +40,6 @@ class SearchOptions(Options):
         within=(-100, 100),
     )
     trigram: bool = option(True, "Rescore with the trigram")
-    searches: int = option(
-        1, "Searches; each re-estimates level and background from the last", within=(1, 10)
-    )
 
 
 class Hypothesis(NamedTuple):
@@ -84,14 +83,7 @@ class LabelSearch:
         but not the denoiser, which would then remove speech that is deep in noise.
         """
         frames = self._to_model.convert(log_mel)
-        result = self._search(frames, survey(frames), earlier, count, strict)
-        for _ in range(self._options.searches - 1):
-            result = self._search(frames, survey(frames, result.confidence), earlier, count, strict)
-        return result
-
-    def _search(
-        self, frames: Floats, found: Survey, earlier: Level, count: int, strict: bool
-    ) -> Recognition:
+        found = survey(frames)
         options, level = self._options, found.level.joined(earlier).value
         emissions = self._emissions(frames - np.float32(level), found, level, strict)
         lattice = bigram_pass(self._graph, emissions, options.beam)

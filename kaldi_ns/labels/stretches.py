@@ -1,14 +1,16 @@
 """Labels as stretches of time, and as frames."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from kaldi_ns._numeric.arrays import Bools, Floats
+from kaldi_ns.errors import InputError
 
 SPEECH = "speech"  # The target voice.
 OTHER = "other"  # The catch-all, for sounds that no label describes.
+_LATEST = 1e7  # Seconds.
 
 
 class Stretch(NamedTuple):
@@ -18,6 +20,22 @@ class Stretch(NamedTuple):
     end: float
     label: str
     confidence: float = 1.0
+
+
+def check_stretch(stretch: Stretch) -> Stretch:
+    start, end, _, confidence = stretch
+    if not 0 <= start <= end <= _LATEST:
+        raise InputError(f"{start:g} to {end:g} s is not a stretch of time")
+    if not 0 <= confidence <= 1:
+        raise InputError(f"a confidence of {confidence:g} is not from 0 to 1")
+    return stretch
+
+
+def spelled_as(names: Iterable[str]) -> Callable[[str], str]:
+    """A function that gives a label the case that it has among `names`."""
+    exact = {name: name for name in names}
+    folded = {name.casefold(): name for name in exact}
+    return lambda label: exact.get(label) or folded.get(label.casefold(), label)
 
 
 def to_frames(

@@ -7,7 +7,6 @@ import numpy as np
 from kaldi_ns.noise.finite import FiniteMixture
 from kaldi_ns.noise.fitting import Block, Fit, fit_noise
 from kaldi_ns.noise.igmm import InfiniteMixture
-from kaldi_ns.noise.ihmm import InfiniteHmm
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.noise.tracking import track_noise
@@ -17,16 +16,19 @@ from kaldi_ns.vts.engine import Engine
 class Method(NamedTuple):
     takes_labels: bool = False  # It can use labels that it is given.
     needs_labels: bool = False  # It searches for labels if it is given none.
-    sampler: type[InfiniteMixture] | type[InfiniteHmm] | None = None
+    infinite: bool = False
     finite: bool = False
     particles: int = 0
     floors: bool = False  # Frames without the target voice are replaced, not estimated.
 
+    def samples(self, options: NoiseOptions) -> bool:
+        """Whether it runs the infinite mixture, as particle filters do to adapt their models."""
+        return self.infinite or bool(self.particles and options.adapt_models)
+
 
 METHODS = {
-    "auto": Method(takes_labels=True, needs_labels=True, sampler=InfiniteMixture),
-    "igmm": Method(takes_labels=True, sampler=InfiniteMixture),
-    "ihmm": Method(takes_labels=True, sampler=InfiniteHmm),
+    "auto": Method(takes_labels=True, needs_labels=True, infinite=True),
+    "igmm": Method(takes_labels=True, infinite=True),
     "vts": Method(finite=True),  # Also Jitsuhiro's SM-NS.
     "fgmm": Method(finite=True),
     "fgmm-bic": Method(finite=True),
@@ -61,8 +63,9 @@ def estimate_noise(
         ]
         return fits[np.argmin([learner.bic() for learner in learners]) if len(fits) > 1 else 0]
     (sources,) = candidates
-    kind = InfiniteMixture if method.particles and options.adapt_models else method.sampler
-    sampler = None if kind is None else kind(sources, options, engine.options.frame_stride, rng)
+    sampler = None
+    if method.samples(options):
+        sampler = InfiniteMixture(sources, options, engine.options.frame_stride, rng)
     fit = fit_noise(engine, block, sources, sampler, options.iterations)
     if method.particles:
         pairs = options.particles or method.particles

@@ -5,10 +5,15 @@ from dataclasses import dataclass
 from kaldi_ns.config.options import Options, option
 
 MAX_CLUSTERS = 64
+SAMPLER_OPTIONS = {"concentration", "prior_precision", "prior_shape", "start_empty"}
+PARTICLE_OPTIONS = {"particles", "adapt_models", "speech_particles", "sample_speech"}
+PARTICLE_OPTIONS |= {"persistence", "renewal", "birth_spread", "polyak_frames"}
 
 
 @dataclass(frozen=True)
 class NoiseOptions(Options):
+    COMMON = ()
+
     iterations: int = option(3, "Rounds of estimating noise and channel", within=(1, 1000))
     leading_frames: int = option(
         0, "Start from this many first frames; 0 for the quietest ones", within=(0, 1000)
@@ -16,17 +21,16 @@ class NoiseOptions(Options):
     fgmm_components: int = option(2, "fgmm: Gaussians", within=(1, MAX_CLUSTERS))
     bic_components: int = option(10, "fgmm-bic: most Gaussians to try", within=(1, MAX_CLUSTERS))
     background_components: int = option(
-        2, "Other methods: Gaussians that the background starts with", within=(1, 16)
+        2, "Gaussians that the background starts with", within=(1, 16)
     )
-    concentration: float = option(1.0, "igmm, ihmm: readiness to add clusters", within=(1e-9, 1e3))
+    concentration: float = option(1.0, "igmm: readiness to add clusters", within=(1e-9, 1e3))
     prior_precision: float = option(
-        2.0, "igmm, ihmm: xi, the frames that a base mean is worth", within=(1e-3, 1e3)
+        2.0, "igmm: xi, the frames that a base mean is worth", within=(1e-3, 1e3)
     )
     prior_shape: float = option(
-        3.0, "igmm, ihmm: eta, half the frames that a base variance is worth", within=(0.5, 1e3)
+        3.0, "igmm: eta, half the frames that a base variance is worth", within=(0.5, 1e3)
     )
-    start_empty: bool = option(True, "igmm, ihmm: seat the frames one by one in the first sweep")
-    stickiness: float = option(10.0, "ihmm: extra counts for staying in a state", within=(0, 1e4))
+    start_empty: bool = option(True, "igmm: seat the frames one by one in the first sweep")
     particles: int | None = option(
         None, "Pairs of speech and noise particles; 110, or 300 for pf", within=(2, 100_000)
     )

@@ -1,7 +1,7 @@
 """Long and live input: overlapping blocks of frames, each handing its memory to the next."""
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -75,18 +75,17 @@ def _changes(log_mel: Floats) -> list[int]:
     return changes[1:]
 
 
-def stitched(log_mel: Floats, process: Callable[[Window], Sequence[Floats]]) -> Sequence[Floats]:
-    """Process each window in turn, and join the results, whose rows are frames, without seams."""
-    first, *rest = windows(log_mel)
-    parts = process(first)
-    if not rest:
-        return parts
-    results = [np.empty((len(log_mel), *part.shape[1:]), np.float32) for part in parts]
-    for result, part in zip(results, parts, strict=True):
-        result[first.seen] = part
+def stitched(frames: int, blocks: Iterable[tuple[Window, Sequence[Floats]]]) -> list[Floats]:
+    """Join the results of each window, whose rows are the frames that it saw, without seams."""
+    results: list[Floats] = []
     ramp = np.linspace(0, 1, 2 * _FADE + 2, dtype=np.float32)[1:-1]
-    for window in rest:
-        for result, part in zip(results, process(window), strict=True):
+    for window, parts in blocks:
+        if not results:
+            results = [np.empty((frames, *part.shape[1:]), np.float32) for part in parts]
+        for result, part in zip(results, parts, strict=True):
+            if window.own.start == 0:
+                result[window.seen] = part
+                continue
             old, new = result[window.own.start - _FADE : window.seen.stop], part[_CONTEXT - _FADE :]
             old[: len(ramp)] += (ramp * (new[: len(ramp)] - old[: len(ramp)]).T).T
             old[len(ramp) :] = new[len(ramp) :]

@@ -6,10 +6,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from kaldi_ns.config.options import Options, option
-from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
+from kaldi_ns.config.parser import Values
+from kaldi_ns.features.options import (
+    FBANK_OPTIONS,
+    MFCC_OPTIONS,
+    ExtractorOptions,
+    FeatureOptions,
+    SpeakerOptions,
+)
 from kaldi_ns.labels.search import SearchOptions
-from kaldi_ns.noise.methods import METHODS
-from kaldi_ns.noise.options import NoiseOptions
+from kaldi_ns.noise.methods import METHODS, Method
+from kaldi_ns.noise.options import PARTICLE_OPTIONS, SAMPLER_OPTIONS, NoiseOptions
 from kaldi_ns.vts.engine import EngineOptions
 
 # The correction makes up for a rougher estimate, so with it these are the defaults.
@@ -23,6 +30,8 @@ UNDER_CORRECTION = {
 
 @dataclass(frozen=True)
 class SuppressionOptions(Options):
+    COMMON = ("method", "max_attenuation", "mix_back")
+
     method: str = option("auto", "How to estimate the noise", choices=tuple(METHODS))
     correction: bool = option(True, "auto: apply the learned correction, to a quicker estimate")
     max_attenuation: float = option(
@@ -52,9 +61,11 @@ class ModelOptions(Options):
 
 @dataclass(frozen=True)
 class Settings:
+    given: frozenset[str]  # The options that the user stated, even if at their defaults.
     suppression: SuppressionOptions
     models: ModelOptions
     features: FeatureOptions
+    speakers: SpeakerOptions
     extractor: ExtractorOptions
     engine: EngineOptions
     noise: NoiseOptions
@@ -62,12 +73,39 @@ class Settings:
 
     @classmethod
     def groups(cls) -> list[type[Options]]:
-        return list(typing.get_type_hints(cls).values())
+        return list(typing.get_type_hints(cls).values())[1:]
 
     @classmethod
-    def of(cls, **values: Any) -> "Settings":
-        """Settings from the options of any group, by name. Other names are ignored."""
+    def of(cls, values: Values) -> "Settings":
+        """Settings from the options of any group, by name. Other names are left to the caller."""
+        given = frozenset(values)
         if SuppressionOptions.among(values).corrects:
             values = UNDER_CORRECTION | values
         groups: list[Any] = [group.among(values) for group in cls.groups()]
-        return cls(*groups)
+        return cls(given, *groups)
+
+    @property
+    def method(self) -> Method:
+        return METHODS[self.suppression.method]
+
+    def unused(self, searches: bool = False) -> dict[str, set[str]]:
+        """The options that have no effect, by the reason. `searches` if labels are wanted too."""
+        name, method = self.suppression.method, self.method
+        needs = (
+            ({"correction"}, name == "auto"),
+            ({"correction_model"}, self.suppression.corrects),
+            ({"floor"}, method.floors),
+            ({"fgmm_components"}, name == "fgmm"),
+            ({"bic_components"}, name == "fgmm-bic"),
+            ({"background_components"}, not method.finite),
+            (SAMPLER_OPTIONS, method.samples(self.noise)),
+            (PARTICLE_OPTIONS, method.particles),
+            (SearchOptions.names(), searches or method.needs_labels),
+            ({"label_model"}, searches or method.needs_labels or "labels" in self.given),
+            ({"speech_threshold"}, searches),
+        )
+        other_type = FBANK_OPTIONS if self.features.is_mfcc else MFCC_OPTIONS
+        return {
+            f"under --method={name}": {n for names, used in needs if not used for n in names},
+            f"under --feature-type={self.features.feature_type}": other_type,
+        }

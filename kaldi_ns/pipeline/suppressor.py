@@ -2,7 +2,7 @@
 
 import functools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -11,16 +11,14 @@ from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.search import LabelSearch, Recognition
-from kaldi_ns.labels.stretches import SPEECH
-from kaldi_ns.models.correction import Correction, correction_input
-from kaldi_ns.models.labels import LabelHmm, for_overlap
+from kaldi_ns.models.correction import correction_input
+from kaldi_ns.models.labels import for_overlap
 from kaldi_ns.models.mixture import Mixture
-from kaldi_ns.models.speech import SpeechModel
 from kaldi_ns.noise.fitting import Block
-from kaldi_ns.noise.methods import METHODS, background_sizes, estimate_noise
+from kaldi_ns.noise.methods import background_sizes, estimate_noise
 from kaldi_ns.noise.sources import Sources
+from kaldi_ns.pipeline.models import Models
 from kaldi_ns.pipeline.settings import Settings
 from kaldi_ns.vts.engine import Channel, Engine, Inference
 from kaldi_ns.vts.estimates import noise_estimate, speech_estimate, speech_variance
@@ -31,24 +29,6 @@ _MEMORY = 1000  # Frames over which what earlier blocks showed fades by a factor
 _DEPTH = 3.0  # Input further than this under the model's silence passes through untouched.
 _SPEECH_REACH = 15  # Frames around labelled speech that may still hold its weak sounds.
 _EVENT_REACH = 2  # Frames whose windows overlap a labelled event.
-
-
-class Models(NamedTuple):
-    speech: SpeechModel
-    labels: LabelModel | None = None
-    correction: Correction | None = None
-
-    def for_speaker(self, speaker: str | None) -> "Models":
-        """The models with a speaker's adapted Gaussians, in the label search too."""
-        if speaker is None:
-            return self
-        speech, labels = self.speech.for_speaker(speaker), self.labels
-        if labels is not None:
-            acoustics, general = labels.acoustics, labels.acoustics.hmms[SPEECH]
-            mixture = speech.reduced(len(general.pooled)).mapped(acoustics.features).mixture
-            hmms = acoustics.hmms | {SPEECH: LabelHmm.of_mixture(mixture, general.steps)}
-            labels = replace(labels, acoustics=replace(acoustics, hmms=hmms))
-        return Models(speech, labels, self.correction)
 
 
 class Memory(NamedTuple):
@@ -90,12 +70,22 @@ class Analysis:
         return float32(self.inference.posteriors.noise @ self.inference.composite.noise_mean)
 
 
+class Details(NamedTuple):
+    """What is found on the way to the speech. With no labels, the last two have no columns."""
+
+    noise: Floats  # (T, D)
+    variance: Floats  # (T, D) of the speech estimate
+    voiced: Floats  # (T,) chance of speech
+    present: Floats  # (T, labels) 1 where the best answer has the label
+    confidence: Floats  # (T, labels)
+
+
 class Suppressor:
     """The models, made ready for one feature setting. Threads can share it."""
 
     def __init__(self, models: Models, settings: Settings) -> None:
         self.models, self.settings = models, settings
-        self._method = METHODS[settings.suppression.method]
+        self._method = settings.method
         self._engine = Engine(models.speech.mapped(settings.features), settings.engine)
         self._lowest = self._engine.silence - np.float32(_DEPTH)
         self._event_model = functools.cache(self._event_mixture)
@@ -103,7 +93,6 @@ class Suppressor:
 
     @functools.cached_property
     def search(self) -> LabelSearch:
-        assert self.models.labels is not None
         return LabelSearch(self.models.labels, self.settings.features, self.settings.search)
 
     def analyse(
@@ -148,21 +137,16 @@ class Suppressor:
         values = analysis.frames, analysis.speech, analysis.noise, analysis.labels
         return correction_input(*values, self.settings.features, target)
 
-    def by_products(self, analysis: Analysis) -> list[Floats]:
-        """The (T, D) noise, the (T, D) variance of the speech, and the (T,) chance of speech.
-
-        If labels were used, their (T, labels) presence and confidence follow.
-        """
+    def details(self, analysis: Analysis) -> Details:
         frames, inference, options = analysis.frames, analysis.inference, self._engine.options
         noise = noise_estimate(frames, *inference, float(options.noise_residual)).mean
         variance = speech_variance(frames, *inference, float(options.speech_residual))
         voiced = inference.posteriors.speech @ self._engine.fine.model.voiced
-        products = [noise + np.float32(analysis.level), variance, voiced.clip(0, 1)]
-        if analysis.labels is not None:
-            found = analysis.recognition
-            present = analysis.labels > 0 if found is None else found.hypotheses[0].present
-            products += [present.astype(np.float32), analysis.labels]
-        return products
+        confidence = frames[:, :0] if analysis.labels is None else analysis.labels
+        found = analysis.recognition
+        present = float32(confidence > 0 if found is None else found.hypotheses[0].present)
+        noise += np.float32(analysis.level)
+        return Details(noise, variance, voiced.clip(0, 1), present, confidence)
 
     def _sources(
         self, found: Survey, level: float, frames: int, labels: Floats | None
@@ -175,7 +159,6 @@ class Suppressor:
         return [Sources.labelled(b, events, self._event_model, expansion) for b in backgrounds]
 
     def _event_mixture(self, event: int, overlap: int) -> Mixture:
-        assert self.models.labels is not None
         acoustics = self.models.labels.acoustics
         mixture = for_overlap(list(acoustics.hmms.values())[1 + event].pooled, overlap)
         return mixture.mapped(bin_map(acoustics.features, self.settings.features))

@@ -126,8 +126,7 @@ def _read(
         present = float32(to_frames(recording.labels, labels, len(frames), shift) > 0)
         earlier = Level()
         for rows in excerpts(len(frames), rng):
-            # The detector meets the level and background of a first search, and of a second.
-            found = survey(frames[rows], present[rows] if rng.random() < 0.2 else None)
+            found = survey(frames[rows])
             earlier = found.level.joined(earlier)
             level = earlier.value + rng.normal(0, 0.3)
             inputs = detector_input(frames[rows] - level, found.background(1, level).means[0])

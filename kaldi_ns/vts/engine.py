@@ -21,6 +21,8 @@ _DOUBT = 1e-3  # The odds left to speech where the labels are sure that there is
 
 @dataclass(frozen=True)
 class EngineOptions(Options):
+    COMMON = ()
+
     phase_variance: float = option(
         0.05, "Variance from the phases of equally loud sounds", within=(0, 10)
     )

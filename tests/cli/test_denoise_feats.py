@@ -123,8 +123,8 @@ def test_a_truncated_archive_is_an_error(run, table, size):
         (["--method=best", "scp:in.scp", "ark:out"], "not one of auto"),
         (["--compress=maybe", "scp:in.scp", "ark:out"], "true or false"),
         (["scp:in.scp", "ark:out", "--compress"], "go before"),
-        (["--method=vts", "--labels=x", "scp:in.scp", "ark:out"], "cannot use --labels"),
-        (["--labels=echo utt0 1 0 1 voice |", "scp:in.scp", "ark:out"], "has no 'speech'"),
+        (["--method=vts", "--labels=x", "scp:in.scp", "ark:out"], "cannot use labels"),
+        (["--labels=echo utt0 1 0 1 voice |", "scp:in.scp", "ark:out"], "have no 'speech'"),
     ],
 )
 def test_a_fatal_error_is_one_line_that_names_the_cause(run, table, arguments, cause):

@@ -9,6 +9,8 @@ from support import features_of, noisy_audio, shell, write_wav
 from kaldi_ns import Denoiser, InputError
 from kaldi_ns.features.checks import check_sample
 from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.pipeline.core import Pipeline
+from kaldi_ns.pipeline.settings import Settings
 
 FBANK, MFCC = "compute-fbank-feats scp:wav.scp ark:-", "compute-mfcc-feats scp:wav.scp ark:-"
 PITCH = "'ark:compute-and-process-kaldi-pitch-feats scp:wav.scp ark:- |'"
@@ -84,6 +86,10 @@ def test_the_python_interface_keeps_refusing_normalised_utterances():
         denoiser(features - features.mean(0))
 
 
+def check(utterances, **values):
+    Pipeline(Settings.of(values | {"method": "igmm"})).reader.previewed(enumerate(utterances))
+
+
 def table(paths, rate, values, noise=(0.0,)):
     options, features = FeatureOptions(sample_frequency=rate, **values), []
     for path in paths:
@@ -97,22 +103,19 @@ def table(paths, rate, values, noise=(0.0,)):
 def test_plain_8_khz_speech_is_refused_without_its_rate(corpora, values):
     speech = table(sorted(corpora.glob("an4/wav/an4_clstk/*/cen1*"))[::5], 8000, values)
     with pytest.raises(InputError, match="8 kHz"):
-        Denoiser(method="igmm", **values).check(speech)
-    Denoiser(method="igmm", sample_frequency=8000, **values).check(speech)
+        check(speech, **values)
+    check(speech, sample_frequency=8000, **values)
 
 
 @pytest.mark.parametrize("values", [{}, {"num_mel_bins": 80}])
 def test_high_voices_in_noise_and_high_sounds_are_not_taken_for_8_khz(corpora, values):
-    denoiser, reader = (
-        Denoiser(method="igmm", **values),
-        corpora.glob("librispeech/*/1088/*/*.flac"),
-    )
+    reader = corpora.glob("librispeech/*/1088/*/*.flac")
     paths, noises = sorted(reader)[:2], sorted(corpora.glob("esc10/audio/1-*"))[::4]
     assert len(noises) == 20
     for noise in (soundfile.read(path)[0] for path in noises):
-        denoiser.check(table(paths, 16000, values, 0.7 * noise / noise.std()))
+        check(table(paths, 16000, values, 0.7 * noise / noise.std()), **values)
     for kind in (0, 1, 20, 21, 38, 41):  # Dogs, roosters, babies, sneezes, clocks and chainsaws.
-        denoiser.check(table(sorted(corpora.glob(f"esc10/audio/1-*-{kind}.flac")), 16000, values))
+        check(table(sorted(corpora.glob(f"esc10/audio/1-*-{kind}.flac")), 16000, values), **values)
 
 
 STATED = [

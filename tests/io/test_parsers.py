@@ -8,7 +8,7 @@ import pytest
 from support import mutations
 
 from kaldi_ns import InputError, Stretch
-from kaldi_ns.io.config import OptionParser
+from kaldi_ns.config.parser import OptionParser
 from kaldi_ns.io.ctm import parse_ctm
 from kaldi_ns.io.diag_gmm import format_diag_gmm, parse_diag_gmm
 from kaldi_ns.io.files import parse_file
@@ -30,7 +30,7 @@ def gmm(path):
 
 def options_in(path):
     values = OptionParser(Settings.groups()).read_configs([path])
-    Settings.of(**values)
+    Settings.of(values)
     return values
 
 
@@ -108,7 +108,7 @@ def test_a_damaged_file_is_read_or_refused_but_never_crashes(rng, name):
         ("config", b"--num-mel-bins=129", "outside the limits"),
         ("config", b"--low-freq=nan", "not a number"),
         ("ctm", b"a 1 0,5 1 dog", "line 1: '0,5' is not a number"),
-        ("ctm", b"a 1 0 -1 dog", "duration"),
+        ("ctm", b"a 1 0 -1 dog", "not a stretch of time"),
         ("ctm", "a 1 0 1 dog".encode("utf-16"), "not UTF-8"),
         ("segments", b"a r 2 1", "not a stretch of time"),
         ("segments", b"a r 0 1\na r 1 2", "'a' twice"),

@@ -139,10 +139,9 @@ def lanes(denoiser, features, *labels):
     return to_frames(denoiser.labels(features)[0], labels, len(features), 0.01).T > 0
 
 
-@pytest.mark.parametrize("searches", [1, 2])
-def test_the_embedded_model_finds_a_beep_over_speech(searches):
+def test_the_embedded_model_finds_a_beep_over_speech(denoiser):
     features = noisy_features(snr=20, beep=1.5)[0]
-    speech, beep = lanes(Denoiser(searches=searches), features, "speech", "beep")
+    speech, beep = lanes(denoiser, features, "speech", "beep")
     assert speech[75:430].mean() > 0.9
     assert not speech[:40].any()
     assert beep[150:200].mean() > 0.8

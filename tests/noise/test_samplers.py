@@ -9,10 +9,8 @@ from support import features_of, voice
 from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.model_files import read_speech_model
 from kaldi_ns.models.mixture import Mixture
-from kaldi_ns.noise import ihmm
 from kaldi_ns.noise.fitting import Block
 from kaldi_ns.noise.igmm import InfiniteMixture
-from kaldi_ns.noise.ihmm import InfiniteHmm
 from kaldi_ns.noise.methods import METHODS, estimate_noise
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources
@@ -21,9 +19,9 @@ from kaldi_ns.vts.estimates import Estimate
 from kaldi_ns.vts.survey import survey
 
 
-def sampled(kind, values, start, options, rng, sweeps):
+def sampled(values, start, options, rng, sweeps):
     """Yield the sampler and its noise model after each sweep over exactly known values."""
-    sampler = kind(Sources.unlabelled(start, len(values)), options, 1, rng)
+    sampler = InfiniteMixture(Sources.unlabelled(start, len(values)), options, 1, rng)
     estimate = Estimate(float32(values), np.zeros(values.shape, np.float32))
     for _ in range(sweeps):
         yield sampler, sampler.update(estimate, np.ones((len(values), 1)))
@@ -46,7 +44,7 @@ def log_evidence(values, options):
     return np.sum(constant - (eta + n / 2) * np.log(rate) - n / 2 * np.log(2 * np.pi))
 
 
-def assert_matches_enumeration(kind, options, prior_of, rng):
+def assert_matches_enumeration(options, prior_of, rng):
     values = np.array([[-1.2, 0.3], [-0.8, 0.1], [0.9, -0.6], [1.6, -0.2]])
     partitions = {canonical(p) for p in itertools.product(range(4), repeat=4)}
     exact = {
@@ -54,7 +52,7 @@ def assert_matches_enumeration(kind, options, prior_of, rng):
         * np.exp(sum(log_evidence(values[np.array(p) == c], options) for c in set(p)))
         for p in partitions
     }
-    runs = sampled(kind, values, gaussian([0, 0], [1, 1]), options, rng, 20_000)
+    runs = sampled(values, gaussian([0, 0], [1, 1]), options, rng, 20_000)
     seen = Counter(canonical(sampler.partition.assignment) for sampler, _ in runs)
     assert len(seen) == len(partitions) == 15
     for partition, weight in exact.items():
@@ -69,34 +67,16 @@ def test_igmm_partition_frequencies_match_exact_enumeration(rng, shape):
         return np.prod([0.7 * np.exp(gammaln(n)) for n in Counter(partition).values()])
 
     options = NoiseOptions(concentration=0.7, prior_precision=0.5, prior_shape=shape)
-    assert_matches_enumeration(InfiniteMixture, options, restaurant, rng)
+    assert_matches_enumeration(options, restaurant, rng)
 
 
-def test_ihmm_partition_frequencies_match_paths_drawn_from_its_prior(rng):
-    options = NoiseOptions(concentration=1.5, stickiness=2.0, prior_precision=0.5, prior_shape=1.0)
-    breaks, drawn = rng.beta(1, options.concentration, (40_000, 25)), Counter()
-    shared = breaks * np.cumprod(np.c_[np.ones(len(breaks)), 1 - breaks[:, :-1]], axis=1)
-    for beta, uniforms in zip(shared, rng.random((len(shared), 4)), strict=True):
-        path = []
-        for uniform in uniforms:
-            weights = ihmm.ALPHA * beta
-            for a, b in [*itertools.pairwise(path)]:
-                weights[b] += a == path[-1]
-            if path:
-                weights[path[-1]] += options.stickiness
-            path.append(np.searchsorted(np.cumsum(weights), uniform * weights.sum()))
-        drawn[canonical(path)] += 1
-    assert_matches_enumeration(InfiniteHmm, options, drawn.get, rng)
-
-
-@pytest.mark.parametrize("kind", [InfiniteMixture, InfiniteHmm])
 @pytest.mark.parametrize("components", [1, 3, 6])
-def test_samplers_find_the_number_of_components(rng, kind, components):
+def test_the_sampler_finds_the_number_of_components(rng, components):
     centres = rng.normal(0, 2, (components, 23))
     values = centres[np.arange(600) // 20 % components] + rng.normal(0, 0.5, (600, 23))
     options = NoiseOptions(prior_precision=0.02)
     *_, (sampler, noise) = sampled(
-        kind, values, gaussian(values.mean(0), np.full(23, 0.3)), options, rng, 30
+        values, gaussian(values.mean(0), np.full(23, 0.3)), options, rng, 30
     )
     assert len(set(sampler.partition.assignment)) == len(noise.means) == components
     assert np.abs(noise.means[:, None] - centres).mean(2).min(0).max() < 0.1

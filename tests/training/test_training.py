@@ -166,6 +166,6 @@ def test_a_label_is_learned_from_clips(run, rng, extend):
 
 
 def test_synthetic_sounds_are_finite_and_audible(rng):
-    lasting = [make(rng, 16000) for make in (sounds.wash, sounds.hum, sounds.tune)]
+    lasting = [make(rng, 16000) for make in (sounds.wash, sounds.hum)]
     for sound in (*lasting, *(sounds.decoy(rng) for _ in range(40))):
         assert 0 < sounds.reverberant(rng, sounds.varied(rng, sound, 0.2, 3), 5).std() < np.inf

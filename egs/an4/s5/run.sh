@@ -10,7 +10,7 @@ cd "$(dirname "$0")" || exit 1
 . ../../common/recipe.sh
 an4=$corpora/an4
 nj=2
-methods="auto igmm ihmm vts fgmm fgmm-bic mm-ns pf-mm-ns pf"
+methods="auto igmm vts fgmm fgmm-bic mm-ns pf-mm-ns pf"
 read_options "$@"
 
 [ -d "${KALDI_ROOT:-}/egs/wsj/s5/steps" ] ||

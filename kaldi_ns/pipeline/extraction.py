@@ -9,6 +9,7 @@ from kaldi_ns._numeric.arrays import Floats, float32, generator
 from kaldi_ns.errors import UtteranceError
 from kaldi_ns.features.extract import extract
 from kaldi_ns.io.audio import Audio
+from kaldi_ns.pipeline.reader import Frames
 from kaldi_ns.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -23,7 +24,7 @@ def channel_of(key: str, audio: Audio, channel: int) -> Floats:
     return samples
 
 
-def features_of(key: str, audio: Audio, settings: Settings, warp: float | None = None) -> Floats:
+def frames_of(key: str, audio: Audio, settings: Settings, warp: float | None = None) -> Frames:
     options, rules = settings.features, settings.extractor
     if audio.seconds < rules.min_duration:
         raise UtteranceError(f"it lasts {audio.seconds:g} s, less than --min-duration")
@@ -36,9 +37,8 @@ def features_of(key: str, audio: Audio, settings: Settings, warp: float | None =
                 f"--sample-frequency={audio.rate} or --allow-{'down' if down else 'up'}sample"
             )
         samples = soxr.resample(float32(samples), audio.rate, options.rate)
-    if warp is not None:
-        options = replace(options, vtln_warp=warp)
+    options = replace(options, num_mel_bins=options.bins, vtln_warp=warp or options.vtln_warp)
     features = extract(samples, options, generator(settings.suppression.seed, key))
     if not len(features):
         raise UtteranceError("it is shorter than one frame")
-    return features
+    return Frames.of(features, options)

@@ -61,7 +61,7 @@ def test_degenerate_input_gives_finite_output(rng, method):
     np.testing.assert_allclose(result.features[:120], silence, atol=1e-5)
 
 
-@pytest.mark.parametrize("method", ["auto", "igmm", "ihmm", "pf-mm-ns"])
+@pytest.mark.parametrize("method", ["auto", "igmm", "pf-mm-ns"])
 @pytest.mark.parametrize("constant", [-20.79, 3.3])
 def test_adding_a_constant_to_the_input_adds_it_to_the_output(method, constant):
     denoiser, noisy = Denoiser(method=method), noisy_features(beep=2)[0]
@@ -125,7 +125,7 @@ def test_clean_speech_is_left_nearly_alone(denoiser):
     assert np.abs(denoiser(clean) - clean)[clean > clean.max() - 8].mean() < 0.1
 
 
-@pytest.mark.parametrize("method", ["igmm", "ihmm", "mm-ns", "pf-mm-ns"])
+@pytest.mark.parametrize("method", ["igmm", "mm-ns", "pf-mm-ns"])
 def test_labels_decide_whether_a_voice_is_noise(method):
     noisy, clean = noisy_audio(snr=25)
     noisy, clean = features_of(np.r_[noisy, (noisy - 0.7 * clean)[9600:32000]]), features_of(clean)

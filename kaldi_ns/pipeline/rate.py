@@ -10,12 +10,14 @@ import numpy as np
 
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.models.speech import SpeechModel, channel_covariance
+from kaldi_ns.models.speech import SpeechModel
+from kaldi_ns.noise.fitting import Block, fit_noise
+from kaldi_ns.noise.sources import Sources
 from kaldi_ns.vts.compose import overlay
-from kaldi_ns.vts.engine import EngineOptions
+from kaldi_ns.vts.engine import Engine, EngineOptions
 from kaldi_ns.vts.survey import survey
 
-_GAUSSIANS = 32
+_ENGINE = EngineOptions(fine_gaussians=32, channel_spread=0.6, transitions=False, frame_stride=1)
 _PIECE = 500  # Frames that are fitted together.
 _LEAST_FRAMES = 2000  # A few seconds of a high voice could mislead.
 # Nats for each bin. A high voice in noise reaches 0.075 at 16 kHz, and must not be refused. So this
@@ -25,16 +27,19 @@ _THRESHOLD = 0.1
 
 def is_narrowband(
     utterances: Sequence[Floats],
-    model: SpeechModel,
     options: FeatureOptions,
+    model: SpeechModel,
     has_speech: Callable[[Floats], bool],
 ) -> bool:
     """Whether log-Mel frames are likelier at 8 kHz. Only speech counts: a crying baby also is."""
     pieces = [x[t : t + _PIECE] for x in utterances for t in range(0, len(x) - 50, _PIECE)]
     if sum(map(len, pieces)) < _LEAST_FRAMES:
         return False
-    model = model.reduced(_GAUSSIANS)
-    wide, narrow = (model.mapped(replace(options, sample_frequency=r)) for r in (16000, 8000))
+    model = model.reduced(_ENGINE.fine_gaussians)
+    wide, narrow = (
+        Engine(model.mapped(replace(options, sample_frequency=rate)), _ENGINE)
+        for rate in (16000, 8000)
+    )
     evidence = np.array([_fit(x, narrow) - _fit(x, wide) for x in pieces]) / options.bins
     if np.median(evidence) < _THRESHOLD:
         return False  # The usual case, and so no label search is started.
@@ -47,20 +52,12 @@ def is_narrowband(
     )
 
 
-def _fit(log_mel: Floats, model: SpeechModel) -> float:
+def _fit(log_mel: Floats, engine: Engine) -> float:
     """The mean log-likelihood of the louder half, with the background and channel allowed for."""
     found = survey(log_mel)
     loudness, background = log_mel.mean(1), found.background(1, found.level.value)
     frames = log_mel[loudness >= np.median(loudness)] - np.float32(found.level.value)
-    covariance, channel = channel_covariance(model.features, 0.6), np.zeros(frames.shape[1])
-    for _ in range(5):
-        speech = model.mixture.shifted(channel)
-        noisy = overlay(speech, background, EngineOptions().expansion)
-        posterior, scores = noisy.posterior(frames)
-        share = np.exp(np.minimum(speech.means - noisy.means, 0))
-        pulls, counts = share / noisy.variances, posterior.sum(0)
-        gradient = np.sum(pulls * (posterior.T @ frames - counts[:, None] * noisy.means), 0)
-        curvature = counts @ (pulls * share)
-        system = np.eye(len(channel)) + covariance * curvature
-        channel = np.linalg.solve(system, covariance @ (gradient + curvature * channel))
-    return float(scores.mean())
+    sources = Sources.unlabelled(background, len(frames))
+    channel = fit_noise(engine, Block(frames, None, engine.no_channel), sources, None, 5).channel
+    speech = engine.fine.model.mixture.shifted(channel.offset)
+    return float(overlay(speech, background, _ENGINE.expansion).posterior(frames)[1].mean())

@@ -2,13 +2,16 @@
 
 import dataclasses
 import difflib
+import os
 import typing
 from collections.abc import Iterable
+from pathlib import Path
 from typing import Any
 
 from kaldi_ns.config.options import Options, flag
-from kaldi_ns.errors import InputError
-from kaldi_ns.io.files import PathLike, parse_file
+from kaldi_ns.errors import InputError, prefixed
+
+Values = dict[str, Any]  # Options that were given, by field name.
 
 _BOOLEANS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
@@ -44,22 +47,19 @@ class OptionParser:
         except (KeyError, ValueError):
             raise InputError(f"{flag(name)} takes {_KINDS[kind]}, not '{text}'") from None
 
-    def parse_config(self, text: str) -> dict[str, Any]:
-        values = {}
-        for number, line in enumerate(text.splitlines(), 1):
-            if argument := line.partition("#")[0].strip():
-                try:
-                    if not argument.startswith("--"):
-                        raise InputError(f"expected --name=value, not '{argument}'")
-                    name, value = self.parse(argument)
-                except InputError as error:
-                    raise InputError(f"line {number}: {error}") from None
-                values[name] = value
-        return values
-
-    def read_configs(self, paths: Iterable[PathLike]) -> dict[str, Any]:
+    def read_configs(self, paths: Iterable[str | os.PathLike[str]]) -> Values:
         """The options in some files, of which the last wins."""
-        return {k: v for path in paths for k, v in parse_file(path, self.parse_config).items()}
+        values: Values = {}
+        for path in paths:
+            # Kaldi takes a config as bytes, so a comment may be in any encoding.
+            text = Path(path).read_text(encoding="utf-8-sig", errors="surrogateescape")
+            for number, line in enumerate(text.split("\n"), 1):
+                if argument := line.partition("#")[0].strip():
+                    with prefixed(f"{path}: line {number}"):
+                        if not argument.startswith("--"):
+                            raise InputError(f"expected --name=value, not {argument!r}")
+                        values.update([self.parse(argument)])
+        return values
 
 
 def field_name(spelling: str) -> str:

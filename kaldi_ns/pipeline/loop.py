@@ -1,0 +1,69 @@
+"""The loop of a Kaldi program: each utterance in turn, with a warning for one that fails."""
+
+import collections
+import functools
+import itertools
+import logging
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Generic, TypeVar
+
+from kaldi_ns.errors import InputError, UtteranceError
+
+log = logging.getLogger(__name__)
+
+Item = TypeVar("Item")
+Output = TypeVar("Output")
+
+
+def started(items: Iterator[Item]) -> Iterator[Item]:
+    """Read the first item now, so that a bad input is found before any output is opened."""
+    return itertools.chain(list(itertools.islice(items, 1)), items)
+
+
+class Loop(Generic[Item, Output]):
+    """Applies `work` to each utterance, and yields the results in the order of the input."""
+
+    def __init__(
+        self,
+        items: Iterable[tuple[str, Item]],
+        work: Callable[[str, Item], Output],
+        threads: int = 1,
+    ) -> None:
+        self._items, self._work, self._threads = items, work, threads
+        self.done = 0
+        self.failures: dict[str, str] = {}
+
+    def __iter__(self) -> Iterator[tuple[str, Output]]:
+        for key, result in self._results():
+            try:
+                output = result()
+            except UtteranceError as error:
+                log.warning(f"Skipping {key}: {error}")
+                self.failures[key] = str(error)
+            except InputError as error:
+                raise InputError(f"At {key}: {error}") from None
+            else:
+                log.debug(f"Processed {key}")
+                self.done += 1
+                yield key, output
+
+    def status(self) -> int:
+        """Log the counts, and give the exit status."""
+        log.info(f"Done {self.done} utterances, failed for {len(self.failures)}")
+        return 0 if self.done else 1
+
+    def _results(self) -> Iterator[tuple[str, Callable[[], Output]]]:
+        if self._threads == 1:
+            yield from (
+                (key, functools.partial(self._work, key, item)) for key, item in self._items
+            )
+            return
+        with ThreadPoolExecutor(self._threads) as pool:
+            waiting: collections.deque[tuple[str, Future[Output]]] = collections.deque()
+            for key, item in self._items:
+                waiting.append((key, pool.submit(self._work, key, item)))
+                if len(waiting) > 2 * self._threads:
+                    key, future = waiting.popleft()
+                    yield key, future.result
+            yield from ((key, future.result) for key, future in waiting)
