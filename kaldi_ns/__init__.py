@@ -5,19 +5,31 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from kaldi_ns.errors import InputError, UtteranceError
+    from kaldi_ns.labels.changes import Change
     from kaldi_ns.labels.stretches import Stretch
     from kaldi_ns.pipeline.core import Result
     from kaldi_ns.pipeline.denoiser import Denoiser
-    from kaldi_ns.pipeline.stream import Stream
+    from kaldi_ns.pipeline.live import AudioStream, Stream
 
-__version__ = "0.1.0"
-__all__ = ["Denoiser", "InputError", "Result", "Stream", "Stretch", "UtteranceError"]
+__version__ = "0.2.0"
+__all__ = [
+    "AudioStream",
+    "Change",
+    "Denoiser",
+    "InputError",
+    "Result",
+    "Stream",
+    "Stretch",
+    "UtteranceError",
+]
 
 _MODULES = {
+    "AudioStream": "pipeline.live",
+    "Change": "labels.changes",
     "Denoiser": "pipeline.denoiser",
     "InputError": "errors",
     "Result": "pipeline.core",
-    "Stream": "pipeline.stream",
+    "Stream": "pipeline.live",
     "Stretch": "labels.stretches",
     "UtteranceError": "errors",
 }

@@ -1,4 +1,4 @@
-"""The two kinds of bad input."""
+"""The kinds of bad input."""
 
 import contextlib
 from collections.abc import Iterator
@@ -10,6 +10,10 @@ class InputError(ValueError):
 
 class UtteranceError(InputError):
     """One utterance cannot be used. A command warns and goes on with the next."""
+
+
+class NothingDone(Exception):
+    """A command could use none of its utterances, and has said why."""
 
 
 @contextlib.contextmanager

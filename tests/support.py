@@ -23,6 +23,16 @@ CORPORA = Path(os.environ.get("KALDI_NS_CORPORA", ROOT.parent / "shared/corpora"
 KALDI_NS = f"{shlex.quote(sys.executable)} -m kaldi_ns"
 DEFAULT = FeatureOptions()
 PADDING = 0.6
+# Ways in which people save a text file.
+SAVINGS = [
+    lambda data: data,
+    lambda data: data.replace(b"\n", b"\r\n"),
+    lambda data: data.replace(b"\n", b"\r"),
+    lambda data: b"\xef\xbb\xbf" + data,
+    lambda data: b"\n" + data.replace(b"\n", b"  \n\n"),
+    lambda data: data.replace(b" ", b"\t"),
+    lambda data: data.rstrip(),
+]
 
 
 def require(condition, reason):

@@ -29,9 +29,17 @@ def test_a_small_fsdd_run_removes_errors_and_resumes(corpora, recipe):
     done = recipe("fsdd", *small)
     assert done.returncode == 0, done.stderr
     assert done.stdout == Path("egs/fsdd/s5/RESULTS").read_text()
-    assert (
-        float(re.fullmatch(r"Relative WER reduction: (.*) %", done.stdout.splitlines()[-1])[1]) > 20
+    # Each row has the clean rate with its interval, each SNR's, and their mean with its interval.
+    none, auto = (
+        [*map(float, re.findall(r"\d+\.\d", line))] for line in done.stdout.splitlines()[-3:-1]
     )
+    assert none[0] < none[3] < none[4]
+    assert none[5] == pytest.approx((none[3] + none[4]) / 2, abs=0.1)
+    reduction = float(
+        re.fullmatch(r"Relative WER reduction: (.*) %", done.stdout.splitlines()[-1])[1]
+    )
+    assert reduction == pytest.approx(100 * (1 - auto[5] / none[5]), abs=0.3)
+    assert reduction > 20
     resumed = recipe("fsdd", "--stage", "3", *small)
     assert "stage 2" not in resumed.stderr
     assert resumed.stdout == done.stdout

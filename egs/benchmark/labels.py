@@ -22,7 +22,7 @@ VARIANTS = {
 
 
 def frame_tallies(data, *flags):
-    kaldi_ns("decode-labels", *flags, f"scp:{data}/feats.scp", "ctm")
+    kaldi_ns("decode-labels", "--remove-talkers", *flags, f"scp:{data}/feats.scp", "ctm")
     scores = score(read_ctm(f"{data}/labels.ctm"), read_ctm("ctm"))
     return {label: frames for label, (frames, _) in scores.items()}
 

@@ -21,6 +21,7 @@ from scipy import signal
 CORPORA = Path(
     os.environ.get("KALDI_NS_CORPORA", Path(__file__).resolve().parents[3] / "shared/corpora")
 )
+HIRES = Path(__file__).resolve().with_name("hires.conf")
 RATE = 16000
 HOP = 160
 SNRS = (15, 10, 5, 0)
@@ -142,9 +143,11 @@ def key_under(condition: str, utterance: Utterance) -> str:
     return utterance.key.replace("-", f"_{condition}-", 1)
 
 
-def with_background(speech: list[Utterance], pool: Pool, seed: int) -> Iterator[Utterance]:
+def with_background(
+    speech: list[Utterance], pool: Pool, seed: int, snrs: tuple[int, ...] = SNRS
+) -> Iterator[Utterance]:
     rng = np.random.default_rng(seed)
-    for snr in SNRS:
+    for snr in snrs:
         for u in speech:
             noise = background(pool, len(u.clean), level(u.clean) * 10 ** (-snr / 20), rng)
             yield Utterance(key_under(f"snr{snr:02}", u), u.text, u.clean, noise)
@@ -173,7 +176,7 @@ def with_scenes(
             yield Utterance(key_under(f"take{take}", u), u.text, clean, noise, labels)
 
 
-def write_set(directory: Path, utterances: Iterable[Utterance]) -> None:
+def write_set(directory: Path, utterances: Iterable[Utterance], hires: bool = False) -> None:
     """Write a data directory; clean.scp holds the features of the speech without its noise."""
     (directory / "wav").mkdir(parents=True, exist_ok=True)
     tables: dict[str, list[str]] = {}
@@ -197,7 +200,10 @@ def write_set(directory: Path, utterances: Iterable[Utterance]) -> None:
         (directory / name).write_text("".join(lines))
     for wavs, feats in (("wav.scp", "feats"), ("clean_wav.scp", "clean")):
         out = f"ark,scp:{directory / feats}.ark,{directory / feats}.scp"
-        command = ["compute-fbank-feats", f"scp:{directory / wavs}", out]
+        extractor = (
+            ["compute-mfcc-feats", f"--config={HIRES}"] if hires else ["compute-fbank-feats"]
+        )
+        command = [*extractor, f"scp:{directory / wavs}", out]
         subprocess.run(command, check=True, capture_output=True)
 
 

@@ -16,7 +16,7 @@ import soxr
 from scipy import signal
 
 from kaldi_ns.io.audio import Audio, read_audio_table
-from kaldi_ns.io.tables import Writer
+from kaldi_ns.io.writer import writing
 
 MIX_BACK = 0.25
 RATE = 16000
@@ -107,6 +107,6 @@ def speed(peer: str, rspecifier: str) -> float:
 if __name__ == "__main__":
     if len(sys.argv) != 4 or sys.argv[1] not in PEERS:
         sys.exit(__doc__)
-    with Writer(sys.argv[3], "Wave") as writer:
+    with writing(sys.argv[3], "Wave") as write:
         for key, audio in enhanced(*sys.argv[1:3]):
-            writer.write(key, audio)
+            write(key, audio)

@@ -17,7 +17,8 @@ import numpy as np
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.diag_gmm import parse_diag_gmm
-from kaldi_ns.io.tables import Writer, read_matrices
+from kaldi_ns.io.tables import read_matrices
+from kaldi_ns.io.writer import writing
 from kaldi_ns.models.mixture import Mixture
 
 RECOGNISERS = Path(__file__).resolve().parent / "recognisers"
@@ -54,18 +55,18 @@ def word_error_rate(data, features, recogniser="clean"):
     """Of (key, filter banks) pairs. An utterance that is missing counts as wholly deleted."""
     model = RECOGNISERS / recogniser
     with tempfile.TemporaryDirectory() as tmp:
-        with Writer(f"ark:| add-deltas ark:- ark:{tmp}/feats 2> /dev/null") as writer:
+        with writing(f"ark:| add-deltas ark:- ark:{tmp}/feats 2> /dev/null") as write:
             for key, banks in features:
                 cepstra = MFCC.columns(banks, None)
-                writer.write(key, cepstra - cepstra.mean(0))
+                write(key, cepstra - cepstra.mean(0))
         keys, matrices = zip(*read_matrices(f"ark:{tmp}/feats"), strict=True)
-        with Writer(f"ark:{tmp}/scores") as writer:
+        with writing(f"ark:{tmp}/scores") as write:
             for first in range(0, len(keys), 10):
                 batch = matrices[first : first + 10]
                 scores = log_likelihoods(np.concatenate(batch), recogniser)
                 parts = np.split(scores, np.cumsum([len(matrix) for matrix in batch[:-1]]))
                 for key, part in zip(keys[first:], parts, strict=False):
-                    writer.write(key, part)
+                    write(key, part)
         search = "--beam=12", "--max-active=2000", "--acoustic-scale=0.06"
         graph = model / "final.mdl", model / "HCLG.fst"
         best = kaldi("decode-faster-mapped", *search, *graph, f"ark:{tmp}/scores", "ark,t:-")

@@ -17,7 +17,8 @@ from kaldi_ns import Denoiser
 from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.audio import Audio, read_audio_table, write_wav
 from kaldi_ns.io.ctm import format_ctm, read_ctm
-from kaldi_ns.io.tables import Writer, read_matrices
+from kaldi_ns.io.tables import read_matrices
+from kaldi_ns.io.writer import writing
 from kaldi_ns.models.network import taps_of
 from kaldi_ns.vts.posteriors import log_likelihoods
 
@@ -32,9 +33,9 @@ def mixed_table(sets, frames, wspecifier, kind="FloatMatrix"):
     """The noisy sets' utterances in turn, up to a length. Returns its seconds."""
     tables = (read_matrices(f"scp:{sets}/{name}/feats.scp") for name in SETS[1:])
     matrices, written = [m for triple in zip(*tables, strict=False) for _, m in triple], 0
-    with Writer(wspecifier, kind) as writer:
+    with writing(wspecifier, kind) as write:
         for index, matrix in enumerate(itertools.cycle(matrices)):
-            writer.write(f"u{index:06}", matrix)
+            write(f"u{index:06}", matrix)
             if (written := written + len(matrix)) >= frames:
                 return written / 100
     return 0
@@ -116,9 +117,9 @@ def inputs(sets):
     denoise("One utterance", mixed_table(sets, 1, "ark:in.ark"))
     denoise("1 hour", mixed_table(sets, HOUR, "ark,scp:in.ark,in.scp"))
     frames = np.concatenate([matrix for _, matrix in read_matrices("ark:in.ark")])
-    with Writer("ark:short.ark") as writer:
+    with writing("ark:short.ark") as write:
         for index in range(10_000):
-            writer.write(f"u{index}", frames[index * 35 :][:100])
+            write(f"u{index}", frames[index * 35 :][:100])
     denoise("10,000 one-second utterances", 10_000, "ark:short.ark")
     denoise(
         "1 hour, compressed",

@@ -10,6 +10,7 @@ from collections import defaultdict
 from pathlib import Path
 
 import numpy as np
+from kaldialign import edit_distance
 
 BASELINE, DEFAULT = "none", "auto"
 
@@ -19,21 +20,12 @@ def table(path):
     return {key: words for key, *words in rows}
 
 
-def edits(reference, hypothesis):
-    row = list(range(len(hypothesis) + 1))
-    for i, word in enumerate(reference, 1):
-        diagonal, row[0] = row[0], i
-        for j, guess in enumerate(hypothesis, 1):
-            diagonal, row[j] = row[j], min(diagonal + (word != guess), row[j] + 1, row[j - 1] + 1)
-    return row[-1]
-
-
 def score(data, path):
     """The WER at each SNR, and over all with its interval. A missing utterance is all deleted."""
     guesses, snrs, origins = table(path), table(data / "utt2snr"), table(data / "utt2uniq")
     by_snr, by_origin = (defaultdict(lambda: np.zeros(2)) for _ in range(2))
     for key, words in table(data / "text").items():
-        counts = edits(words, guesses.get(key, [])), len(words)
+        counts = edit_distance(words, guesses.get(key, []))["total"], len(words)
         by_origin[origins.get(key, [key])[0]] += counts
         if key in snrs:
             by_snr[float(snrs[key][0])] += counts

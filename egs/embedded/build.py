@@ -1,79 +1,108 @@
 #!/usr/bin/env python3
-"""Rebuild the embedded speech, label and correction models from the public corpora."""
+"""Rebuild the embedded speech model, label model and gain network from public corpora.
+
+Each stage keeps its result in the directory, so a stopped build resumes.
+"""
 
 import argparse
-import functools
 import logging
 import shutil
 from pathlib import Path
 
+import examples
+import listener
 import material
-from scenes import Scenes
+from scenes import LABELS, Scenes
 
+from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
-from kaldi_ns.pipeline.settings import Settings
-from kaldi_ns.pipeline.suppressor import Models, Suppressor
-from kaldi_ns.training.correction import FEATURES, CorrectionTrainingOptions, Pair, train_correction
+from kaldi_ns.labels.stretches import SPEECH
+from kaldi_ns.training.gain_module import untrained
+from kaldi_ns.training.gains import Course, train_gains
 from kaldi_ns.training.labels import LabelTrainingOptions, Recording, train_label_model
 from kaldi_ns.training.speech import SpeechTrainingOptions, train_speech_model
 
 ROOT = Path(__file__).resolve().parents[2]
+FEATURES = FeatureOptions(num_mel_bins=23)  # Of the speech and label models.
+WIDTH = 224
+HELD_OUT_SHARDS = 2
 
 
-def speech_model(scenes):
-    clips = (clip for corpus in scenes.material.speech.values() for clip in corpus)
-    utterances = (scenes.log_mel(clip, FEATURES) for clip in clips)
-    return train_speech_model(utterances, FEATURES, SpeechTrainingOptions())
+def speech(args, recordings):
+    if not (path := args.directory / "speech.npz").exists():
+        scenes, corpora = Scenes(recordings, 0), recordings.speech.values()
+        clips = (clip for corpus in corpora for speaker in corpus for clip in speaker[:6])
+        utterances = (scenes.log_mel(clip.samples, FEATURES) for clip in clips)
+        model = train_speech_model(utterances, FEATURES, SpeechTrainingOptions())
+        model_files.write_speech_model(path, model)
 
 
-def label_model(scenes, count):
-    taken = scenes.take(count, event_share=0.8, speechless_share=0.1, with_clean=False)
-    recordings = (Recording(options, noisy, labels) for options, noisy, _, labels in taken)
-    return train_label_model(
-        recordings, scenes.labels, FEATURES, LabelTrainingOptions(detector_epochs=12)
+def labels(args, recordings):
+    def labelled():
+        for index in range(args.scenes):
+            if index % 1000 == 0:
+                scenes = Scenes(recordings, (1, index))
+            made, claimed = (examples.SETTINGS[i][0] for i in examples.draw_setting(scenes.rng))
+            if made.bins > 30 and scenes.rng.random() < 0.7:
+                made = claimed = FEATURES
+            scene = scenes.for_labels()
+            yield Recording(claimed, scenes.log_mel(scene.noisy, made), scene.labels)
+
+    if not (path := args.directory / "labels").exists():
+        options = LabelTrainingOptions(detector_epochs=10)
+        model = train_label_model(labelled(), set(LABELS) - {SPEECH}, FEATURES, options)
+        model_files.write_label_model(path, model)
+
+
+def shards(args, recordings):
+    (args.directory / "shards").mkdir(exist_ok=True)
+    for index in range(args.hours):
+        if not (path := args.directory / f"shards/{index:04}").exists():
+            examples.write_shard(path, Scenes(recordings, (2, index)))
+
+
+def network(args, recordings):
+    paths = [args.directory / f"shards/{index:04}" for index in range(args.hours)]
+    course = Course(
+        examples.read_shards(paths[HELD_OUT_SHARDS:]),
+        examples.read_shards(paths[:HELD_OUT_SHARDS]),
+        args.steps,
+        args.rate,
+        args.seed,
+        listener.cached(args.directory / "listener.pt", recordings),
     )
+    start = model_files.read_correction(args.start) if args.start else untrained(WIDTH, LABELS, 0)
+    path, checkpoint = args.directory / "correction.npz", args.directory / f"run{args.seed}.pt"
+    train_gains(start, course, checkpoint, lambda model: model_files.write_correction(path, model))
 
 
-def correction(scenes, count, models):
-    @functools.cache
-    def suppressor_for(features):
-        return Suppressor(models, Settings.of(**vars(features)))
-
-    taken = scenes.take(count, event_share=0.35, speechless_share=0, with_clean=True)
-    pairs = (Pair(options, noisy, clean) for options, noisy, clean, _ in taken)
-    return train_correction(
-        pairs, suppressor_for, None, CorrectionTrainingOptions(epochs=10), scenes.rng
-    )
-
-
-def install(directory):
-    for path in (*directory.glob("*.npz"), *(directory / "labels").iterdir()):
+def install(args, _):
+    for path in (*args.directory.glob("*.npz"), *args.directory.glob("labels/*")):
         shutil.copy(path, ROOT / ("kaldi_ns/data" if path.suffix == ".npz" else "lexicon"))
+
+
+STAGES = {stage.__name__: stage for stage in (speech, labels, shards, network, install)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("directory", type=Path, help="where to write the models")
+    parser.add_argument("directory", type=Path, help="where to write the models and their data")
+    parser.add_argument("--stages", nargs="+", choices=STAGES, default=list(STAGES))
     parser.add_argument("--corpora", type=Path, default=ROOT.parent / "shared/corpora")
-    parser.add_argument("--scenes", type=int, default=40_000, help="for each of the two networks")
-    parser.add_argument("--hold-out", action="store_true", help="spare the development material")
-    parser.add_argument("--without-an4", action="store_true")
-    parser.add_argument("--install", action="store_true", help="copy the models into the package")
+    parser.add_argument("--clones", type=Path, default=Path("clones"), help="of the sources")
+    parser.add_argument("--scenes", type=int, default=40_000, help="for the label model")
+    parser.add_argument("--hours", type=int, default=150, help="of examples for the network")
+    parser.add_argument("--steps", type=int, default=90_000, help="of training the network")
+    parser.add_argument("--rate", type=float, default=2e-3, help="of learning, at its peak")
+    parser.add_argument("--start", help="a gain network to go on training")
+    parser.add_argument("--seed", type=int, default=0, help="of the batches; new for each run")
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")
 
-    # A model that is already in the directory is kept, so a stopped build resumes.
     args.directory.mkdir(parents=True, exist_ok=True)
-    recordings = material.load(args.corpora, args.hold_out, not args.without_an4)
-    if not (speech := args.directory / "speech.npz").exists():
-        model_files.write_speech_model(speech, speech_model(Scenes(recordings, 0)))
-    if not (labels := args.directory / "labels").exists():
-        model_files.write_label_model(labels, label_model(Scenes(recordings, 1), args.scenes))
-    if not (path := args.directory / "correction.npz").exists():
-        models = Models(model_files.read_speech_model(speech), model_files.read_label_model(labels))
-        model_files.write_correction(path, correction(Scenes(recordings, 2), args.scenes, models))
-    if args.install:
-        install(args.directory)
+    recordings = material.cached(args.directory / "material.pickle", args.corpora, args.clones)
+    for name in args.stages:
+        STAGES[name](args, recordings)
 
 
 if __name__ == "__main__":

@@ -1,14 +1,21 @@
-"""Compiling loops with Numba: once for all jobs, and cached wherever the user may write."""
+"""Compiling loops with Numba: once for all jobs, and cached wherever the user may write.
+
+`inner` and `_guard` use parts of Numba that are not public, which is why its version is capped.
+"""
 
 import contextlib
-import fcntl
 import functools
+import hashlib
 import logging
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
+import llvmlite.binding
 import numba
+
+from kaldi_ns._numeric.locks import locked
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,6 +24,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 # no licence to reorder. And a helper that is not inlined is optimised apart in the run that
 # compiles it, but together with its caller in the cache.
 _SETTINGS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "forceinline": True}
+_ROOT = Path(__file__).parents[2]
 
 
 def helper(function: Function) -> Function:
@@ -38,31 +46,50 @@ def in_any_order(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Compile a function that Python calls, on first use."""
+    # Numba names a cache after its function, and watches only that function's file. With these in
+    # the name, a change in a helper's file starts a new cache, and each processor has its own.
+    function.__qualname__ += f".{_sources(function.__module__)}.{_processor()}"
     dispatcher = numba.njit(**_SETTINGS)(function)
     with contextlib.suppress(RuntimeError):  # Nowhere to write: compile in every process.
         dispatcher.enable_caching()
-    compile_or_load = dispatcher.compile
-
-    def compile_once(signature: Any) -> Any:
-        with _turn_to_compile(dispatcher.stats.cache_path, function):
-            return compile_or_load(signature)
-
-    dispatcher.compile = compile_once
+        _guard(dispatcher, f"{function.__module__.rpartition('.')[2]}.{function.__qualname__}")
     return cast(Function, dispatcher)
 
 
-@contextlib.contextmanager
-def _turn_to_compile(cache: str | None, function: Callable[..., Any]) -> Iterator[None]:
-    """Of many jobs on a cold cache, let one compile while the rest wait to load its result."""
-    name = f"{function.__module__.rpartition('.')[2]}.{function.__name__}"
-    with contextlib.ExitStack() as stack:
-        if cache is None or not any(Path(cache).glob(f"{name}-*.nbc")):
-            _announce()
-            with contextlib.suppress(OSError):  # Some network file systems have no locks.
-                if cache is not None:
-                    lock = stack.enter_context(Path(cache, f"{name}.lock").open("a"))
-                    fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+def _guard(dispatcher: Any, name: str) -> None:
+    """Of many jobs on a cold cache, let one compile while the rest wait. Mend a damaged cache."""
+    compile_or_load, cache = dispatcher.compile, Path(dispatcher.stats.cache_path)
+
+    def compile_once(signature: Any) -> Any:
+        if any(cache.glob(f"{name}-*.nbc")):
+            with contextlib.suppress(Exception):  # Damage can raise any kind.
+                return compile_or_load(signature)
+            for path in cache.glob(f"{name}-*.nb?"):
+                path.unlink(missing_ok=True)
+        _announce()
+        with locked(cache / f"{name}.lock"):
+            return compile_or_load(signature)
+
+    dispatcher.compile = compile_once
+
+
+@functools.cache
+def _sources(module: str) -> str:
+    """A digest of one of our modules, and of all that it imports from the others."""
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    text = path.read_text(encoding="utf-8") if path.is_file() else ""
+    imported = re.findall(r"^from (kaldi_ns\S*) import", text, re.MULTILINE)
+    return _digest(text, *map(_sources, imported))
+
+
+@functools.cache
+def _processor() -> str:
+    own = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten()
+    return _digest(*own, numba.config.CPU_NAME, numba.config.CPU_FEATURES, numba.__version__)
+
+
+def _digest(*parts: object) -> str:
+    return hashlib.sha256(repr(parts).encode()).hexdigest()[:10]
 
 
 @functools.cache

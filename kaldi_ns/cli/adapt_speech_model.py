@@ -11,7 +11,6 @@ from dataclasses import dataclass
 
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.cli.inputs import (
-    DENOISING,
     EXTRACTION,
     SPENT,
     pipeline_of,
@@ -24,7 +23,9 @@ from kaldi_ns.errors import InputError
 from kaldi_ns.io.model_files import write_speech_model
 from kaldi_ns.io.text_tables import read_words
 from kaldi_ns.models.speech import MAX_GAUSSIANS
-from kaldi_ns.training.adaptation import adapt
+from kaldi_ns.pipeline.settings import DENOISING
+from kaldi_ns.training.adaptation import adapt, fit
+from kaldi_ns.training.held_out import HeldOut
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +36,14 @@ class AdaptationOptions(Options):
 
 
 OPTIONS = [AdaptationOptions, *DENOISING, *EXTRACTION]
-IGNORED = SPENT | {"correction", "correction_model", "max_attenuation", "mix_back", "allow_gain"}
+IGNORED = SPENT | {
+    "correction",
+    "correction_model",
+    "max_attenuation",
+    "mix_back",
+    "strength",
+    "allow_gain",
+}
 ARGUMENTS = 2, 2
 
 
@@ -45,19 +53,24 @@ def run(values: Values, rspecifier: str, path: str) -> int:
     pipeline = pipeline_of(values, correction=False, fine_gaussians=MAX_GAUSSIANS)
     if not (table := pipeline.settings.speakers.utt2spk):
         raise InputError("Give the speakers with --utt2spk")
-    speakers = read_words(table)
+    speakers, heard = read_words(table), set[str]()
     features, utterances = read_log_mel(rspecifier, pipeline)
 
     def with_speakers() -> Iterator[tuple[str, str, Floats]]:
         for key, log_mel in utterances:
             if key in speakers:
                 yield key, speakers[key], log_mel
+                heard.add(speakers[key])
             else:
                 log.warning(f"Skipping {key}: it is not in {table}")
 
-    model = adapt(pipeline, features, with_speakers(), relevance)
+    held = HeldOut[tuple[str, str, Floats]]()
+    # A speaker's first utterance is never held out, since it may be the only one.
+    rest = held.rest(with_speakers(), lambda utterance: utterance[1] in heard)
+    model = adapt(pipeline, features, rest, relevance)
     if not model.speakers:
         raise InputError(f"{table} has none of the utterances")
     write_speech_model(path, model)
     log.info(f"Adapted to {len(model.speakers)} speakers")
+    held.judge("log-likelihood", lambda items, new: fit(pipeline, model, items, new))
     return 0

@@ -4,13 +4,13 @@ Usage: kaldi-ns add-noise [options] <src-data-dir> <dst-data-dir>
  e.g.: kaldi-ns add-noise --backgrounds noise/steady --snrs 15,10,5,0 data/test data/test_noisy
        kaldi-ns add-noise --backgrounds noise/steady --events noise/events data/test data/scenes
 
-Each folder of noise holds WAV or FLAC files, or a folder of them for each kind. An event's label is
+Each folder of noise holds audio files, or a folder of them for each kind. An event's label is
 its kind. The result has labels.ctm, utt2snr, and clean_wav.scp for the speech without the noise.
 """
 
 import functools
+import logging
 from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from kaldi_ns._numeric.arrays import float32, generator
@@ -19,18 +19,22 @@ from kaldi_ns.cli.inputs import (
 )
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
+from kaldi_ns.datadir.losses import LossOptions
 from kaldi_ns.datadir.noisy_copy import NoisyCopy
-from kaldi_ns.datadir.source import DataDir, cut
+from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.datadir.target import claimed
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.audio import Audio, read_audio
+from kaldi_ns.features.checks import check_samples
+from kaldi_ns.io.audio import Audio
 from kaldi_ns.io.clips import read_clips
 from kaldi_ns.io.specifiers import entry_files
 from kaldi_ns.io.text_tables import number
 from kaldi_ns.labels.lexicon import check_label
 from kaldi_ns.pipeline.extraction import channel_of
-from kaldi_ns.pipeline.loop import Loop, started
+from kaldi_ns.pipeline.loop import Loop
 from kaldi_ns.simulate.mixing import Clips, Mixer, MixingOptions, Scene
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class NoiseSourceOptions(Options):
     seed: int = option(0, "Seed")
 
 
-OPTIONS = [NoiseSourceOptions, MixingOptions, ChannelOptions]
+OPTIONS = [NoiseSourceOptions, MixingOptions, ChannelOptions, LossOptions]
 ARGUMENTS = 2, 2
 SHELL_STYLE = True
 
@@ -63,27 +67,30 @@ def run(values: Values, source_name: str, target_name: str) -> int:
             check_label(label)
         return backgrounds, events
 
-    def work(key: str, recording: Audio) -> tuple[int, dict[str, Scene]]:
-        audio = cut(recording, source.segments.get(key))
+    def work(key: str, audio: Audio) -> tuple[int, dict[str, Scene]]:
         speech, rate = (
             float32(channel_of(key, audio, ChannelOptions.among(values).channel)),
             audio.rate,
         )
+        check_samples(speech)
+        if not (len(speech) and speech.std()):
+            log.warning(f"{key} is silent, so no level of noise gives the SNR. It is left as it is")
+            return rate, dict.fromkeys(snrs, Scene(speech, 0 * speech, []))
         mixers = {name: Mixer(mixing, rate, generator(options.seed, name + key)) for name in snrs}
         return rate, {name: mixers[name].scene(speech, snrs[name], *noises(rate)) for name in snrs}
 
-    # The first utterance tries the noises too, before an earlier result is cleared away.
-    loop = Loop(_recordings(source), work)
-    results = started(iter(loop))
-    inputs = entry_files(source.recordings.values())
-    with claimed(target_name, "add-noise", source.path, inputs) as target:
+    loop, kept = Loop(source.utterances(), work), set()
+    inputs = entry_files(source.recordings.values()) | {options.backgrounds, options.events}
+    with claimed(target_name, "add-noise", source.path, filter(None, inputs)) as target:
         copy = NoisyCopy(source, target)
-        for key, (rate, scenes) in results:
+        for key, (rate, scenes) in loop:
+            kept.add(key)
             for prefix, scene in scenes.items():
                 copy.add(key, prefix, snrs[prefix], scene, rate)
-        if loop.done:
-            copy.publish()
-    return loop.status()
+        LossOptions.among(values).check(source.speakers, kept, loop.failures)
+        copy.publish()
+    loop.log_counts()
+    return 0
 
 
 def _conditions(text: str) -> dict[str, float]:
@@ -98,9 +105,3 @@ def _conditions(text: str) -> dict[str, float]:
     if not snrs:
         raise InputError("--snrs is empty")
     return snrs if len(snrs) > 1 else {"": next(iter(snrs.values()))}
-
-
-def _recordings(source: DataDir) -> Iterator[tuple[str, Audio]]:
-    for recording, keys in source.by_recording().items():
-        audio = read_audio(source.recordings[recording])
-        yield from ((key, audio) for key in keys)

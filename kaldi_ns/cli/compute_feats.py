@@ -9,24 +9,24 @@ Compute CMVN statistics from these features, not from earlier ones.
 
 from dataclasses import dataclass
 
-from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns.cli.feature_output import FeatureOutput, TableOptions
+from kaldi_ns.cli.feature_output import Done, FeatureOutput, TableOptions
 from kaldi_ns.cli.inputs import (
-    DENOISING,
     EXTRACTION,
     Speakers,
     ThreadOptions,
     pipeline_of,
     protect_inputs,
 )
+from kaldi_ns.cli.reporting import ReportOptions, conclude
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.audio import Audio, read_audio_table
-from kaldi_ns.io.tables import Writer
-from kaldi_ns.pipeline.core import Result
+from kaldi_ns.io.audio import Audio, read_audio_entries
+from kaldi_ns.io.reports import Report
+from kaldi_ns.pipeline.core import Request
 from kaldi_ns.pipeline.extraction import frames_of
-from kaldi_ns.pipeline.loop import Loop, started
+from kaldi_ns.pipeline.loop import Loop
+from kaldi_ns.pipeline.settings import DENOISING
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class ComputeOptions(Options):
     denoise: bool = option(True, "Remove noise; false gives Kaldi's own features")
 
 
-OPTIONS = [ComputeOptions, *DENOISING, *EXTRACTION, TableOptions, ThreadOptions]
+OPTIONS = [ComputeOptions, *DENOISING, *EXTRACTION, TableOptions, ReportOptions, ThreadOptions]
 IGNORED = {"debug_mel", "max_feature_vectors"}
 ARGUMENTS = 2, 2
 
@@ -48,23 +48,13 @@ def run(values: Values, rspecifier: str, wspecifier: str) -> int:
     output = FeatureOutput(pipeline, values)
     speakers = Speakers(pipeline)
 
-    def work(key: str, audio: Audio) -> tuple[Floats | Result, float]:
+    def work(key: str, audio: Audio) -> Done:
         frames = frames_of(key, audio, pipeline.settings, speakers.warp(key))
-        result = output.denoise(key, frames, speakers.of.get(key)) if denoises else frames.features
-        if rules.subtract_mean:
-            features = result.features if isinstance(result, Result) else result
-            features -= features.mean(0)
-        return result, audio.seconds
+        done = Done(frames.features, Report(note="not denoised"))
+        if denoises:
+            done = output.denoise(Request(frames, key, speakers.of.get(key)))
+        features = done.features - done.features.mean(0) if rules.subtract_mean else done.features
+        return Done(features, done.report._replace(seconds=audio.seconds), done.result)
 
-    loop = Loop(
-        started(read_audio_table(rspecifier)), work, ThreadOptions.among(values).num_threads
-    )
-    with output.open(wspecifier, htk=rules.output_format == "htk"):
-        durations = rules.write_utt2dur and output.enter_context(
-            Writer(rules.write_utt2dur, "Double")
-        )
-        for key, (result, seconds) in loop:
-            output.write(key, result)
-            if durations:
-                durations.write(key, seconds)
-    return loop.status()
+    loop = Loop(read_audio_entries(rspecifier), work, ThreadOptions.among(values).num_threads)
+    return conclude(values, output.write_all(loop, wspecifier, rules.write_utt2dur), loop)

@@ -1,35 +1,35 @@
 """Find which sounds overlap when, and write a CTM line for each stretch of each.
 
-Usage: kaldi-ns decode-labels [options] <feats-rspecifier> <ctm-wxfilename>
+Usage: kaldi-ns decode-labels [options] <features or audio> <ctm-wxfilename>
  e.g.: kaldi-ns decode-labels --write-vad=ark,scp:vad.ark,vad.scp scp:feats.scp labels.ctm
+       kaldi-ns decode-labels meeting.flac -
 
-The target voice is `speech`. Times count from the start of the utterance.
+The input is an rspecifier of features, an audio file, a folder or a wav.scp.
+A voice is `speech`. Times count from the start of the utterance.
 """
 
 import contextlib
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote
 
 from kaldi_ns.cli.inputs import (
     EXTRACTION,
-    SPENT,
     ThreadOptions,
-    over_features,
+    over_features_or_audio,
     pipeline_of,
     protect_inputs,
 )
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import UtteranceError
-from kaldi_ns.io.ctm import format_audacity, format_ctm
+from kaldi_ns.io.ctm import audacity_name, format_audacity, format_ctm
 from kaldi_ns.io.specifiers import open_output
-from kaldi_ns.io.tables import Writer
 from kaldi_ns.io.text_tables import Segment, format_rows, parse_segments, read_table
+from kaldi_ns.io.writer import writing
 from kaldi_ns.labels.search import SearchOptions
 from kaldi_ns.labels.stretches import SPEECH, Stretch, to_frames
-from kaldi_ns.pipeline.reader import Frames
-from kaldi_ns.pipeline.settings import ModelOptions
+from kaldi_ns.pipeline.core import Request
+from kaldi_ns.pipeline.settings import ModelOptions, SuppressionOptions
 
 _SHORTEST_SEGMENT = 0.1  # Kaldi's extract-segments skips shorter ones.
 
@@ -44,28 +44,28 @@ class DecodingOptions(Options):
     audacity_dir: str | None = option(None, "Directory to write Audacity label files to")
 
 
-OPTIONS = [DecodingOptions, SearchOptions, ModelOptions, ThreadOptions]
+OPTIONS = [DecodingOptions, SuppressionOptions, SearchOptions, ModelOptions, ThreadOptions]
 OPTIONS += EXTRACTION
-IGNORED = SPENT | {"correction_model"}
+IGNORED = SuppressionOptions.names() - {"remove_talkers"} | {"correction_model", "write_utt2dur"}
 ARGUMENTS = 2, 2
 
 
-def run(values: Values, rspecifier: str, wxfilename: str) -> int:
-    protect_inputs(values, [rspecifier], [wxfilename])
+def run(values: Values, source: str, wxfilename: str) -> int:
+    protect_inputs(values, [source], [wxfilename])
     options, pipeline = DecodingOptions.among(values), pipeline_of(values, True, correction=False)
     shift = pipeline.settings.features.frame_shift / 1000
     sources = parse_segments(read_table(name), name) if (name := options.segments) else {}
 
-    def work(key: str, frames: Frames, speaker: str | None) -> tuple[int, list[list[Stretch]]]:
-        if options.segments and key not in sources:
+    def work(request: Request) -> tuple[int, list[list[Stretch]]]:
+        if options.segments and request.key not in sources:
             raise UtteranceError(f"it is not in {options.segments}")
-        return len(frames.log_mel), pipeline.labels(frames, speaker, options.n_best)
+        return len(request.frames.log_mel), pipeline.labels(request, options.n_best)
 
-    loop = over_features(rspecifier, pipeline, work, ThreadOptions.among(values).num_threads)
+    loop = over_features_or_audio(source, pipeline, work, ThreadOptions.among(values).num_threads)
     segments: list[tuple[str, str]] = []
     with contextlib.ExitStack() as stack:
         ctm = stack.enter_context(open_output(wxfilename))
-        vad = options.write_vad and stack.enter_context(Writer(options.write_vad, "FloatVector"))
+        vad = options.write_vad and stack.enter_context(writing(options.write_vad, "FloatVector"))
         if options.audacity_dir:
             Path(options.audacity_dir).mkdir(parents=True, exist_ok=True)
         for key, (frames, answers) in loop:
@@ -74,17 +74,19 @@ def run(values: Values, rspecifier: str, wxfilename: str) -> int:
                 ctm.write(format_ctm(name, answer, options.confidences))
             if vad:
                 speech = [s._replace(confidence=1) for s in answers[0]]
-                vad.write(key, to_frames(speech, [SPEECH], frames, shift)[:, 0])
+                vad(key, to_frames(speech, [SPEECH], frames, shift)[:, 0])
             if options.audacity_dir:
-                path = Path(options.audacity_dir, f"{quote(key, safe='')}.txt")
-                path.write_bytes(format_audacity(answers[0]))
+                path = Path(options.audacity_dir, audacity_name(key)).absolute()
+                with open_output(str(path)) as stream:
+                    stream.write(format_audacity(answers[0]))
             if options.write_segments:
                 segments += _segments(
                     key, answers[0], sources[key] if sources else Segment(key, 0, -1)
                 )
         if options.write_segments:
             stack.enter_context(open_output(options.write_segments)).write(format_rows(segments))
-    return loop.status()
+    loop.log_counts()
+    return 0
 
 
 def _segments(key: str, stretches: list[Stretch], source: Segment) -> list[tuple[str, str]]:

@@ -1,4 +1,4 @@
-"""Denoise a short sample, or your own WAV or FLAC file, and draw the result.
+"""Denoise a short sample, or your own audio file, and draw the result.
 
 Usage: kaldi-ns demo [options] <dir> [<audio>]
 
@@ -12,19 +12,21 @@ from pathlib import Path
 import numpy as np
 
 from kaldi_ns.cli.inputs import (
-    DENOISING,
     ChannelOptions,
     pipeline_of,
+    protect_inputs,
 )
 from kaldi_ns.cli.plot import picture
 from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import Audio, read_audio, write_wav
+from kaldi_ns.io.audio import Audio, read_audio, write_audio
 from kaldi_ns.io.clips import read_sample
 from kaldi_ns.io.ctm import format_ctm
-from kaldi_ns.io.files import refuse_overwriting
-from kaldi_ns.io.tables import Writer
+from kaldi_ns.io.specifiers import open_output
+from kaldi_ns.io.writer import writing
+from kaldi_ns.pipeline.core import Request
 from kaldi_ns.pipeline.extraction import channel_of, frames_of
+from kaldi_ns.pipeline.settings import DENOISING
 from kaldi_ns.simulate.mixing import coloured_noise
 
 log = logging.getLogger(__name__)
@@ -32,6 +34,8 @@ log = logging.getLogger(__name__)
 OPTIONS = [*DENOISING, ChannelOptions]
 ARGUMENTS = 1, 2
 
+_FILES = ["demo.png", "labels.ctm", "noisy.wav", "denoised.wav"]
+_FILES += ["noisy.ark", "denoised.ark", "noise.ark"]
 _KEY = "demo"
 _RATE = 16000
 
@@ -43,12 +47,12 @@ def run(values: Values, directory: str, path: str | None = None) -> int:
         channel_of(path or _KEY, audio, ChannelOptions.among(values).channel)[None], audio.rate
     )
     out.mkdir(parents=True, exist_ok=True)
-    refuse_overwriting([path or ""], [str(out / name) for name in ("noisy.wav", "denoised.wav")])
+    protect_inputs(values, [path or ""], [str(out / name) for name in _FILES])
     rate = min(audio.rate, _RATE)
     pipeline = pipeline_of(values, True, sample_frequency=rate, allow_downsample=True, channel=-1)
     try:
         frames = frames_of(_KEY, audio, pipeline.settings)
-        result = picture(pipeline, frames, _KEY, None, out / "demo.png")
+        result = picture(pipeline, Request(frames, _KEY), out / "demo.png")
     except UtteranceError as error:
         raise InputError(f"Cannot denoise {path}: {error}") from None
     for name, matrix in {
@@ -56,14 +60,14 @@ def run(values: Values, directory: str, path: str | None = None) -> int:
         "denoised": result.features,
         "noise": result.noise,
     }.items():
-        with Writer(f"ark:{out / name}.ark") as writer:
-            writer.write(_KEY, matrix)
-    (out / "labels.ctm").write_bytes(format_ctm(_KEY, result.labels))
+        with writing(f"ark:{out / name}.ark") as write:
+            write(_KEY, matrix)
+    with open_output(str(out / "labels.ctm")) as stream:
+        stream.write(format_ctm(_KEY, result.labels))
     denoised = Audio(audio.samples.copy(), audio.rate)
-    pipeline.filter(denoised.samples[0], audio.rate)
+    pipeline.filter_channels(denoised)
     for name, sound in {"noisy": audio, "denoised": denoised}.items():
-        with (out / f"{name}.wav").open("wb") as file:
-            write_wav(file, sound)
+        write_audio(out / f"{name}.wav", sound)
     log.info(f"Wrote the features and audio to {directory}; look at {Path(directory, 'demo.png')}")
     return 0
 

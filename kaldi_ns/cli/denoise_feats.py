@@ -9,7 +9,6 @@ Denoise before CMVN, and compute its statistics from the denoised features.
 
 from kaldi_ns.cli.feature_output import FeatureOutput, TableOptions
 from kaldi_ns.cli.inputs import (
-    DENOISING,
     EXTRACTION,
     SPENT,
     ThreadOptions,
@@ -17,9 +16,11 @@ from kaldi_ns.cli.inputs import (
     pipeline_of,
     protect_inputs,
 )
+from kaldi_ns.cli.reporting import ReportOptions, conclude
 from kaldi_ns.config.parser import Values
+from kaldi_ns.pipeline.settings import DENOISING
 
-OPTIONS = [*DENOISING, *EXTRACTION, TableOptions, ThreadOptions]
+OPTIONS = [*DENOISING, *EXTRACTION, TableOptions, ReportOptions, ThreadOptions]
 IGNORED = SPENT
 ARGUMENTS = 2, 2
 
@@ -29,7 +30,4 @@ def run(values: Values, rspecifier: str, wspecifier: str) -> int:
     pipeline, threads = pipeline_of(values), ThreadOptions.among(values).num_threads
     output = FeatureOutput(pipeline, values)
     loop = over_features(rspecifier, pipeline, output.denoise, threads)
-    with output.open(wspecifier):
-        for key, result in loop:
-            output.write(key, result)
-    return loop.status()
+    return conclude(values, output.write_all(loop, wspecifier), loop)

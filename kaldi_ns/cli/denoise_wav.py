@@ -1,64 +1,123 @@
 """Denoise audio, keeping its length, rate and timing. The output is 16-bit WAV.
 
 Usage: kaldi-ns denoise-wav [options] <wav-rxfilename> <wav-wxfilename>
+       kaldi-ns denoise-wav [options] <in-dir> <out-dir>
        kaldi-ns denoise-wav [options] <wav-rspecifier> <wav-wspecifier>
  e.g.: kaldi-ns denoise-wav noisy.flac clean.wav
+       kaldi-ns denoise-wav --write-report=report.tsv recordings denoised
        utt1 sph2pipe -f wav utt1.sph | kaldi-ns denoise-wav - - |     (in a wav.scp)
+
+A folder is mirrored on every core. Run the command again to finish a stopped run.
 """
 
+import os
+from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 
-from kaldi_ns.cli.inputs import (
-    DENOISING,
-    ThreadOptions,
-    pipeline_of,
-    protect_inputs,
-)
+from kaldi_ns.cli.inputs import pipeline_of, protect_inputs
+from kaldi_ns.cli.reporting import ReportOptions, conclude
 from kaldi_ns.config.options import Options, option
-from kaldi_ns.config.parser import Values
-from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import Audio, read_audio, read_audio_table, write_wav
-from kaldi_ns.io.specifiers import Specifier, open_output
-from kaldi_ns.io.tables import Writer
+from kaldi_ns.config.parser import OptionParser, Values
+from kaldi_ns.datadir.folders import Mirror
+from kaldi_ns.errors import InputError, UtteranceError, prefixed
+from kaldi_ns.io.audio import SUFFIXES, Audio, read_audio, read_audio_entries, write_wav
+from kaldi_ns.io.progress import progress
+from kaldi_ns.io.reports import Report
+from kaldi_ns.io.specifiers import Specifier, is_folder, open_output
+from kaldi_ns.io.text_tables import number
+from kaldi_ns.io.writer import writing
 from kaldi_ns.pipeline.extraction import channel_of
-from kaldi_ns.pipeline.loop import Loop, started
+from kaldi_ns.pipeline.loop import Loop
+from kaldi_ns.pipeline.models import fingerprint
+from kaldi_ns.pipeline.settings import DENOISING, ModelOptions
 
 
 @dataclass(frozen=True)
 class AudioOptions(Options):
+    COMMON = ("channel", "num_threads")
+
     channel: int = option(-1, "The one channel to write; -1 denoises each", within=(-1, 1023))
+    num_threads: int | None = option(
+        None, "Files at once; 1, or every core for a folder", within=(1, 256)
+    )
+    cut_at: str = option("", "Seconds at which new utterances start, with commas")
+    fingerprint: str | None = option(None, "Stop unless the models are those that this stands for")
 
 
-OPTIONS = [*DENOISING, AudioOptions, ThreadOptions]
+OPTIONS = [*DENOISING, AudioOptions, ReportOptions]
 ARGUMENTS = 2, 2
+
+Denoise = Callable[[Audio], tuple[Audio, Report]]
 
 
 def run(values: Values, source: str, target: str) -> int:
+    options, pipeline = AudioOptions.among(values), pipeline_of(values)
+    cuts = sorted(
+        max(number(word, "--cut-at"), 0) for word in options.cut_at.replace(",", " ").split()
+    )
+    if options.fingerprint and options.fingerprint != fingerprint(pipeline.settings.models):
+        raise InputError(
+            "The models have changed since this wav.scp was written, so its audio would not match "
+            "the features beside it. Run denoise-data-dir again"
+        )
+
+    def denoise(audio: Audio) -> tuple[Audio, Report]:
+        if options.channel >= 0:
+            audio = Audio(channel_of("", audio, options.channel)[None], audio.rate)
+        return audio, pipeline.filter_channels(audio, cuts)
+
+    if is_folder(source):
+        return _folder(values, source, target, denoise)
     protect_inputs(values, [source], [target])
-    pipeline, channel = pipeline_of(values), AudioOptions.among(values).channel
-
-    def work(key: str, audio: Audio) -> Audio:
-        if channel >= 0:
-            audio = Audio(channel_of(key, audio, channel)[None], audio.rate)
-        for samples in audio.samples:
-            pipeline.filter(samples, audio.rate)
-        return audio
-
-    tables = [bool(Specifier.of(name).flags) for name in (source, target)]
-    if tables[0] != tables[1]:
+    is_table = bool(Specifier.of(source).flags)
+    if is_table != bool(Specifier.of(target).flags) and (is_table or not target.endswith(".wav")):
         raise InputError("Give two files, or two specifiers such as scp:wav.scp and ark:wav.ark")
-    if not tables[0]:
-        if target.lower().endswith((".flac", ".mp3", ".ogg", ".opus")) and target[0] != "|":
-            raise InputError(f"The output is WAV, so {target} would be misnamed")
-        try:
-            audio = work(source, read_audio(source))
-        except UtteranceError as error:
-            raise InputError(f"Cannot denoise {source}: {error}") from None
-        with open_output(target) as stream:
-            write_wav(stream, audio)
-        return 0
-    loop = Loop(started(read_audio_table(source)), work, ThreadOptions.among(values).num_threads)
-    with Writer(target, "Wave") as writer:
-        for key, audio in loop:
-            writer.write(key, audio)
-    return loop.status()
+    return (_table if is_table else _file)(values, source, target, denoise)
+
+
+def _file(values: Values, source: str, target: str, denoise: Denoise) -> int:
+    if Path(target).suffix.lower() in SUFFIXES - {".wav"} and not target.startswith("|"):
+        raise InputError(f"The output is WAV, so {target} would be misnamed")
+    audio = read_audio(source)
+    with prefixed(f"Cannot denoise {source}"):
+        audio, report = denoise(audio)
+    with open_output(target) as stream:
+        write_wav(stream, audio)
+    # A stage of a wav.scp would fill its recipe's log.
+    return (
+        0
+        if target == "-" and "write_report" not in values
+        else conclude(values, {source: report}, None)
+    )
+
+
+def _table(values: Values, source: str, target: str, denoise: Denoise) -> int:
+    def work(_: str, audio: Audio) -> tuple[Audio, Report]:
+        if not audio.samples.size:
+            raise UtteranceError("it has no samples")
+        return denoise(audio)
+
+    loop, reports = Loop(read_audio_entries(source), work, values.get("num_threads", 1)), {}
+    with writing(target, "Wave") as write:
+        for key, (audio, reports[key]) in loop:
+            write(key, audio)
+    return conclude(values, reports, loop)
+
+
+def _folder(values: Values, source: str, target: str, denoise: Denoise) -> int:
+    names = [*OptionParser(DENOISING).fields, "channel", "cut_at"]
+    settings = fingerprint(ModelOptions.among(values)), {name: values.get(name) for name in names}
+    mirror, threads = (
+        Mirror(source, target, settings),
+        values.get("num_threads", os.cpu_count() or 1),
+    )
+    loop = Loop(
+        ((name, name) for name in mirror.names),
+        lambda name, _: mirror.update(name, denoise),
+        threads,
+    )
+    with mirror.opened():
+        protect_inputs(values, [source], [])
+        reports = dict(progress(loop, "Denoising", len(mirror.names)))
+    return conclude(values, reports, loop)

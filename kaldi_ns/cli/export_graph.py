@@ -8,6 +8,7 @@ Input labels are the emitting states, from 1. Output labels are the multi-labels
 
 from dataclasses import dataclass
 
+from kaldi_ns.cli.inputs import protect_inputs
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.io.model_files import read_label_model
@@ -25,6 +26,7 @@ ARGUMENTS = 1, 2
 
 
 def run(values: Values, *wxfilenames: str) -> int:
+    protect_inputs(values, [], wxfilenames)
     model = read_label_model(ExportOptions.among(values).label_model)
     texts = format_fst(build_graph(model), list(model.lexicon))
     for wxfilename, text in zip(wxfilenames, texts, strict=False):

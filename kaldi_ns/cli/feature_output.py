@@ -3,6 +3,7 @@
 import contextlib
 import logging
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.config.options import Options, option
@@ -10,18 +11,20 @@ from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError, prefixed
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.ctm import format_ctm, read_ctm
+from kaldi_ns.io.reports import Report
 from kaldi_ns.io.specifiers import open_output
-from kaldi_ns.io.tables import Writer
-from kaldi_ns.pipeline.core import Pipeline, Result
+from kaldi_ns.io.writer import writing
+from kaldi_ns.pipeline.core import Pipeline, Request, Result
 from kaldi_ns.pipeline.given_labels import checked_labels
-from kaldi_ns.pipeline.reader import Frames
+from kaldi_ns.pipeline.loop import Loop
+from kaldi_ns.pipeline.report import Tally
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class TableOptions(Options):
-    COMMON = ("compress", "labels", "write_num_frames", "write_labels")
+    COMMON = ("compress", "labels", "write_labels")
 
     compress: bool = option(False, "Write compressed features")
     labels: str | None = option(None, "CTM file of labels, in place of the label search")
@@ -32,22 +35,25 @@ class TableOptions(Options):
     write_variance: str | None = option(None, "Table of the speech estimates' variances")
 
 
-class FeatureOutput(contextlib.ExitStack):
+class Done(NamedTuple):
+    features: Floats
+    report: Report
+    result: Result | None = None  # If by-products were asked for.
+
+
+class FeatureOutput:
     """Denoises utterances, in any thread, and writes all that the options ask for."""
 
     def __init__(self, pipeline: Pipeline, values: Values) -> None:
-        super().__init__()
-        self._pipeline, self._options = pipeline, TableOptions.among(values)
-        options, name = self._options, pipeline.settings.suppression.method
+        self._pipeline, self._options, self._labels = pipeline, TableOptions.among(values), None
+        options, settings = self._options, pipeline.settings
         if options.labels:
             pipeline.check_takes_labels()
-        elif options.write_labels and not pipeline.settings.method.needs_labels:
-            raise InputError(f"--method={name} finds no labels for --write-labels")
-        self._labels = None
-        if options.labels:
             labels = read_ctm(options.labels)
             with prefixed(options.labels):
                 self._labels = checked_labels(labels, pipeline.models.labels.labels)
+        elif options.write_labels and not settings.method.needs_labels:
+            raise InputError(f"--method={settings.suppression.method} finds no labels to write")
         self._by_products = {
             "noise": (options.write_noise, "FloatMatrix"),
             "variance": (options.write_variance, "FloatMatrix"),
@@ -55,41 +61,38 @@ class FeatureOutput(contextlib.ExitStack):
         }
         self._detailed = options.write_labels or any(s for s, _ in self._by_products.values())
 
-    def denoise(self, key: str, frames: Frames, speaker: str | None) -> Floats | Result:
-        labels = None if self._labels is None else self._labels.get(key)
-        if self._labels is not None and labels is None:
-            log.warning(f"{self._options.labels} has no labels for {key}, which goes without")
-        run = self._pipeline.analyse if self._detailed else self._pipeline.denoise
-        return run(frames, key, speaker, labels)
+    def denoise(self, request: Request) -> Done:
+        if self._labels is not None:
+            request = request._replace(labels=self._labels.get(request.key))
+            if request.labels is None:
+                log.warning(
+                    f"{self._options.labels} has no labels for {request.key}, which goes without"
+                )
+        tally = Tally()
+        result = self._pipeline.analyse(request, tally) if self._detailed else None
+        features = result.features if result else self._pipeline.denoise(request, tally)
+        return Done(features, tally.report(), result)
 
-    def open(self, wspecifier: str, htk: bool = False) -> "FeatureOutput":
-        options = self._options
+    def write_all(
+        self, loop: Loop[Any, Done], wspecifier: str, durations: str | None = None
+    ) -> dict[str, Report]:
+        options, settings, reports = self._options, self._pipeline.settings, {}
+        htk = settings.extractor.output_format == "htk"
         kind = "HtkMatrix" if htk else "CompressedMatrix" if options.compress else "FloatMatrix"
-        self._htk_kind = _htk_kind(self._pipeline.settings.features) if htk else None
-        self._features = self.enter_context(Writer(wspecifier, kind))
-        self._lengths = self._ctm = None
-        if options.write_num_frames:
-            self._lengths = self.enter_context(Writer(options.write_num_frames, "Int32"))
-        if options.write_labels:
-            self._ctm = self.enter_context(open_output(options.write_labels))
-        self._writers = {
-            name: self.enter_context(Writer(specifier, kind))
-            for name, (specifier, kind) in self._by_products.items()
-            if specifier
-        }
-        return self
-
-    def write(self, key: str, output: Floats | Result) -> None:
-        features = output.features if isinstance(output, Result) else output
-        self._features.write(
-            key, features if self._htk_kind is None else (features, self._htk_kind)
-        )
-        if self._lengths:
-            self._lengths.write(key, len(features))
-        for name, writer in self._writers.items():
-            writer.write(key, getattr(output, name))
-        if self._ctm and isinstance(output, Result):
-            self._ctm.write(format_ctm(key, output.labels, confidences=True))
+        tables = {"features": (wspecifier, kind), "frames": (options.write_num_frames, "Int32")}
+        tables |= self._by_products | {"seconds": (durations, "Double")}
+        with contextlib.ExitStack() as stack:
+            writers = {n: stack.enter_context(writing(s, k)) for n, (s, k) in tables.items() if s}
+            ctm = options.write_labels and stack.enter_context(open_output(options.write_labels))
+            for key, (features, reports[key], result) in loop:
+                values = dict(vars(result)) if result else {}
+                values |= {"frames": len(features), "seconds": reports[key].seconds}
+                values["features"] = (features, _htk_kind(settings.features)) if htk else features
+                for name, write in writers.items():
+                    write(key, values[name])
+                if ctm and result:
+                    ctm.write(format_ctm(key, result.labels, confidences=True))
+        return reports
 
 
 def _htk_kind(options: FeatureOptions) -> int:

@@ -2,38 +2,39 @@
 
 import itertools
 import logging
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from pathlib import Path
+from typing import Any, TypeVar
 
 from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns.config.options import Options, option, warn_of_unused
+from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features.options import ExtractorOptions, FeatureOptions, SpeakerOptions
+from kaldi_ns.io.audio import Audio
 from kaldi_ns.io.files import refuse_overwriting
-from kaldi_ns.io.specifiers import files_read, files_written
-from kaldi_ns.io.tables import read_matrices
+from kaldi_ns.io.sources import audio_of
+from kaldi_ns.io.specifiers import files_read, files_written, is_folder
+from kaldi_ns.io.tables import read_entries
 from kaldi_ns.io.text_tables import read_numbers, read_words
-from kaldi_ns.labels.search import SearchOptions
-from kaldi_ns.noise.options import NoiseOptions
-from kaldi_ns.pipeline.core import Pipeline
+from kaldi_ns.pipeline.core import Pipeline, Request
+from kaldi_ns.pipeline.extraction import frames_of
 from kaldi_ns.pipeline.loop import Loop
-from kaldi_ns.pipeline.reader import Frames
-from kaldi_ns.pipeline.settings import ModelOptions, Settings, SuppressionOptions
-from kaldi_ns.vts.engine import EngineOptions
+from kaldi_ns.pipeline.models import model_paths
+from kaldi_ns.pipeline.settings import ModelOptions, Settings
 
 log = logging.getLogger(__name__)
 
 Output = TypeVar("Output")
 
-DENOISING: list[type[Options]] = [SuppressionOptions, ModelOptions]
-DENOISING += [EngineOptions, NoiseOptions, SearchOptions]
 EXTRACTION: list[type[Options]] = [FeatureOptions, SpeakerOptions, ExtractorOptions]
 # The extractors' options that have done their work by the time that there are features.
-SPENT = ExtractorOptions.names() - {"subtract_mean"}
+SPENT = ExtractorOptions.names() - {"subtract_mean", "output_format"}
 
-_INPUT_OPTIONS = ("labels", "utt2spk", "vtln_map", "segments", "speech_model", "correction_model")
+_INPUT_OPTIONS = ("labels", "utt2spk", "vtln_map", "segments")
+_DETAILS = {"write_labels", "write_noise", "write_variance"}
+_WIDEBAND = 16000
 
 
 @dataclass(frozen=True)
@@ -48,17 +49,20 @@ class ChannelOptions(Options):
 
 def pipeline_of(values: Values, searches: bool = False, **forced: object) -> Pipeline:
     """`searches` if the command wants labels, whether or not the method does."""
-    settings = Settings.of(values | forced)
-    warn_of_unused(values.keys(), settings.unused(searches))
-    return Pipeline(settings)
+    pipeline = Pipeline(Settings.of(values | forced))
+    pipeline.warn_of_unused(values.keys(), searches or bool(_DETAILS & values.keys()), searches)
+    return pipeline
 
 
-def protect_inputs(values: Values, inputs: Iterable[str], outputs: Iterable[str | None]) -> None:
+def protect_inputs(values: Values, inputs: Sequence[str], outputs: Iterable[str | None]) -> None:
     """Refuse to run if an output, or a `--write-` option, names a file that the command reads."""
+    folders = [Path(name) for name in inputs if is_folder(name)]
+    inputs = [*inputs, *(str(path) for folder in folders for path in folder.rglob("*"))]
     inputs = [*inputs, *(values.get(name) or "" for name in _INPUT_OPTIONS)]
     outputs = [*outputs, *(value for name, value in values.items() if name.startswith("write_"))]
+    files = [*values.get("config", ()), *map(str, model_paths(ModelOptions.among(values)))]
     refuse_overwriting(
-        [name for specifier in inputs for name in files_read(specifier)],
+        files + [name for specifier in inputs for name in files_read(specifier)],
         [name for specifier in outputs for name in files_written(specifier or "")],
     )
 
@@ -82,28 +86,41 @@ class Speakers:
 
 
 def over_features(
-    rspecifier: str,
-    pipeline: Pipeline,
-    work: Callable[[str, Frames, str | None], Output],
-    threads: int = 1,
-) -> Loop[Floats, Output]:
-    """A loop that gives `work` each key of a table, with its checked features and its speaker."""
+    rspecifier: str, pipeline: Pipeline, work: Callable[[Request], Output], threads: int = 1
+) -> Loop[Any, Output]:
+    """A loop that gives `work` each utterance of a table, checked."""
     speakers = Speakers(pipeline)
 
     def read(key: str, features: Floats) -> Output:
         frames = pipeline.reader.read(features, speakers.warp(key))
-        return work(key, frames, speakers.of.get(key))
+        return work(Request(frames, key, speakers.of.get(key)))
 
-    return Loop(pipeline.reader.previewed(read_matrices(rspecifier)), read, threads)
+    return Loop(pipeline.reader.previewed(read_entries(rspecifier)), read, threads)
+
+
+def over_features_or_audio(
+    source: str, pipeline: Pipeline, work: Callable[[Request], Output], threads: int = 1
+) -> Loop[Any, Output]:
+    """As `over_features`, but also for an audio file, a folder or a wav.scp, at any rate."""
+    if (recordings := audio_of(source)) is None:
+        return over_features(source, pipeline, work, threads)
+    speakers, stated = Speakers(pipeline), pipeline.settings
+
+    def extract(key: str, audio: Audio) -> Output:
+        rate = min(max(audio.rate, 4000), _WIDEBAND)
+        settings = stated.with_defaults({"sample_frequency": rate, "allow_downsample": True})
+        frames = frames_of(key, audio, settings, speakers.warp(key))
+        return work(Request(frames, key, speakers.of.get(key)))
+
+    return Loop(recordings, extract, threads)
 
 
 def read_log_mel(
     rspecifier: str, pipeline: Pipeline
 ) -> tuple[FeatureOptions, Iterator[tuple[str, Floats]]]:
     """For training: the options that made a table, and each key with its frames."""
-    utterances = iter(over_features(rspecifier, pipeline, lambda key, frames, speaker: frames))
-    if (first := next(utterances, None)) is None:
-        raise InputError(f"{rspecifier} has no usable features")
+    utterances = iter(over_features(rspecifier, pipeline, lambda request: request.frames))
+    first = next(utterances)
     options = pipeline.reader.options(first[1].features.shape[1])
 
     def frames() -> Iterator[tuple[str, Floats]]:

@@ -11,20 +11,22 @@ import sys
 
 from kaldi_ns import __version__
 from kaldi_ns.config.options import warn_of_unused
-from kaldi_ns.errors import InputError
+from kaldi_ns.errors import InputError, NothingDone
 
 COMMANDS = {
     "denoise-feats": "Denoise a table of filter banks or MFCCs",
     "compute-feats": "Compute denoised features from audio",
     "denoise-wav": "Denoise audio",
     "denoise-data-dir": "Make a denoised copy of a data directory",
+    "denoise-pcm": "Denoise live audio in a pipe",
+    "tune": "Find whether denoising helps your recogniser",
     "decode-labels": "Find which sounds overlap when",
     "score-labels": "Compare labels with a reference",
     "add-noise": "Make a noisy data directory from a clean one",
     "train-speech-model": "Train a model of clean speech",
     "adapt-speech-model": "Adapt a speech model to each speaker",
     "train-label-model": "Train or extend a label model",
-    "train-correction": "Train the learned correction",
+    "train-correction": "Train the network on your own speech and noise",
     "model-info": "Describe a model",
     "import-gmm": "Make a speech model from a Kaldi DiagGmm",
     "export-gmm": "Write a speech model as a Kaldi DiagGmm",
@@ -34,6 +36,7 @@ COMMANDS = {
     "run-job": "One job of denoise-data-dir, which starts it",
 }
 _THREAD_LIMITS = ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS", "MKL_NUM_THREADS")
+_FOR_TRAINING = ("torch", "hmmlearn")
 _FATAL = 255
 
 log = logging.getLogger("kaldi_ns")
@@ -54,13 +57,25 @@ def main(argv: list[str] | None = None) -> int:
 
     # Recipes run many jobs at once, and the matrices are too small for threads to help.
     os.environ.update(dict.fromkeys(_THREAD_LIMITS, "1"))
-    signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # End quietly when the reader has had enough.
+    # A handler, unlike ignoring it, is not inherited by the commands in a specifier.
+    signal.signal(signal.SIGPIPE, lambda *_: None)
+    for number in (signal.SIGTERM, signal.SIGHUP):  # Unwind, so that jobs stop and drafts go.
+        if signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
     # Numba makes many long-lived objects as it starts, and collecting among them is slow.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
     _start_logging(name)
     try:
         return _run(name, arguments)
+    except NothingDone:
+        return 1
+    except BrokenPipeError:  # The reader has had enough.
+        return 128 + signal.SIGPIPE
+    except ModuleNotFoundError as error:
+        if error.name not in _FOR_TRAINING:
+            raise
+        log.error(f"This needs {error.name}: install kaldi-ns with its extra, as kaldi-ns[train]")
     except InputError as error:
         log.error(error)
     except OSError as error:

@@ -7,6 +7,7 @@ from kaldi_ns.config.options import Options
 from kaldi_ns.config.parser import Values, spell
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
+from kaldi_ns.models.gains import GainNetwork
 from kaldi_ns.models.network import Network
 
 OPTIONS: list[type[Options]] = []
@@ -17,11 +18,12 @@ Facts = dict[str, object]
 
 def run(_: Values, path: str | None = None) -> int:
     describers = {"speech": _speech, "label": _label, "correction": _correction}
-    for kind in describers if path is None else [model_files.kind_of(path)]:
+    embedded = [(kind, model_files.FORMAT_VERSION) for kind in describers]
+    for kind, version in embedded if path is None else [model_files.kind_and_version(path)]:
         features, facts = describers[kind](path)
         header = {
             "kind": kind,
-            "format version": model_files.FORMAT_VERSION,
+            "format version": version,
             "features": " ".join(spell(*item) for item in features.changed().items()) or "default",
             "bins": f"{features.bins}, from {features.low_freq:g} to {features.top_freq:g} Hz",
         }
@@ -50,6 +52,8 @@ def _label(path: str | None) -> tuple[FeatureOptions, Facts]:
 
 def _correction(path: str | None) -> tuple[FeatureOptions, Facts]:
     model = model_files.read_correction(path)
+    if isinstance(model, GainNetwork):
+        return model.features, {"parameters": sum(w.size for w in model.weights.values())}
     return model.features, {"parameters": _parameters(model.network)}
 
 

@@ -31,9 +31,8 @@ class StandardOptions(Options):
 
 
 class CommandLine(NamedTuple):
-    values: Values  # Those on the command line win over those in configs.
+    values: Values  # Those on the command line win over those in configs, which `config` lists.
     typed: set[str]  # The options that are on the command line itself.
-    configs: list[str]
     arguments: list[str]
 
 
@@ -58,7 +57,7 @@ def parse(command: ModuleType, arguments: list[str]) -> CommandLine:
     values = parser.read_configs(configs)
     if "config" in values:
         raise InputError("A config file cannot name another: repeat --config instead")
-    return CommandLine(values | given, set(given), configs, rest)
+    return CommandLine(values | given | ({"config": configs} if configs else {}), set(given), rest)
 
 
 def usage(command: ModuleType, everything: bool) -> str:

@@ -14,6 +14,7 @@ from kaldi_ns.errors import InputError, prefixed
 Values = dict[str, Any]  # Options that were given, by field name.
 
 _BOOLEANS = dict.fromkeys(("true", "t", "1"), True) | dict.fromkeys(("false", "f", "0"), False)
+_OF_PLP = ("lpc_order", "compress_factor", "cepstral_scale")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number"}
 
 
@@ -26,6 +27,8 @@ class OptionParser:
     def kind(self, name: str) -> type:
         """The type of an option. An unknown one is an error."""
         if name not in self.fields:
+            if name in _OF_PLP:
+                raise InputError(f"{flag(name)} belongs to PLP features, which cannot be denoised")
             near = difflib.get_close_matches(name, self.fields, 1, 0.8)
             hint = f". Did you mean {flag(near[0])}?" if near else ""
             raise InputError(f"Unknown option {flag(name)}{hint}")

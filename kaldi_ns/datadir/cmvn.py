@@ -9,7 +9,7 @@ from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.errors import InputError
 from kaldi_ns.io.tables import read_matrices, read_matrix
-from kaldi_ns.io.text_tables import read_table
+from kaldi_ns.io.text_tables import read_table, words_of
 
 _QUIETER_WEIGHT = 0.01  # As in compute-cmvn-stats-two-channel.
 
@@ -59,7 +59,7 @@ def _two_channel(source: DataDir, features: Mapping[str, str]) -> Stats:
     calls: dict[str, list[str]] = {}
     for key, rest in read_table(str(source.path / "reco2file_and_channel")).items():
         if key in features:
-            calls.setdefault(rest.partition(" ")[0], []).append(key)
+            calls.setdefault("".join(words_of(rest)[:1]), []).append(key)
     stats = {}
     for keys in (keys for keys in calls.values() if len(keys) == 2):
         a, b = (read_matrix(features[key]) for key in keys)

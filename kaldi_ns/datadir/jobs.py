@@ -1,38 +1,84 @@
-"""Dividing a data directory into jobs, and running them here or through Kaldi's `run.pl`."""
+"""Dividing a data directory into jobs. A job's task says all that its result depends on."""
 
-import contextlib
 import hashlib
 import json
-import os
-import re
 import secrets
-import shlex
-import subprocess
-import sys
-import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, TypeVar
 
-from tqdm import tqdm
-
-from kaldi_ns import __version__
+from kaldi_ns.config.parser import Values
 from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.datadir.target import LOGS, Target
-from kaldi_ns.errors import InputError
-from kaldi_ns.io.specifiers import entry_files
+from kaldi_ns.io.files import replacing, stamp
+from kaldi_ns.io.reports import Report
+from kaldi_ns.io.specifiers import entry_files, is_command
 from kaldi_ns.io.text_tables import read_numbers
+from kaldi_ns.pipeline.models import fingerprint
+from kaldi_ns.pipeline.settings import ModelOptions
 
-# The interpreter by its full path, because a queue may pass on little of the environment.
-KALDI_NS = (sys.executable, "-P", "-m", "kaldi_ns")
-_PLAIN_PATH = re.compile(r"(?!.*JOB)[\w./-]+", re.ASCII)  # One that run.pl leaves as it is.
-_PATH_OPTIONS = ("speech_model", "label_model", "correction_model")
+Work = TypeVar("Work")
+
+
+class Item(NamedTuple):
+    """An utterance whose features are to be denoised."""
+
+    key: str
+    speaker: str
+    source: str  # Its entry in feats.scp, or that of its recording in wav.scp.
+    segment: Sequence[Any] | None
+    warp: float | None
+
+
+class Track(NamedTuple):
+    """A recording whose audio is to be denoised and written."""
+
+    key: str
+    source: str
+    cuts: list[float]
+
+
+class Task(NamedTuple):
+    options: Values
+    directory: str  # Where relative paths start.
+    from_audio: bool
+    items: list[Item]
+    audio_format: str
+    tracks: list[Track]
+    versions: list[Any]  # Of the models and the inputs.
+
+    @classmethod
+    def parse(cls, text: bytes) -> "Task":
+        task = cls(*json.loads(text))
+        return task._replace(
+            items=[Item(*i) for i in task.items], tracks=[Track(*t) for t in task.tracks]
+        )
+
+
+class Outcome(NamedTuple):
+    state: list[Any]  # Of the task and the outputs, when it was done.
+    features: dict[str, tuple[str, int]]  # Each utterance's file and offset, and its frames.
+    audio: dict[str, str]  # Each recording's file.
+    reports: dict[str, Report]
+    lost: dict[str, str]  # The reason for each utterance or recording that has no output.
+    cmvn: list[tuple[str, list[list[float]]]]  # A speaker's statistics may come in several parts.
+
+    @classmethod
+    def joined(cls, parts: Iterable["Outcome"]) -> "Outcome":
+        whole = cls([], {}, {}, {}, {}, [])
+        for part in parts:
+            whole.features.update(part.features)
+            whole.audio.update(part.audio)
+            whole.reports.update(part.reports)
+            whole.lost.update(part.lost)
+            whole.cmvn.extend(part.cmvn)
+        return whole
 
 
 @dataclass(frozen=True)
 class Job:
-    """The files of one job, which all start with `stem`."""
+    """The files of one job, which all start with `stem`. None is ever changed in place."""
 
     stem: Path
 
@@ -43,119 +89,69 @@ class Job:
     def log(self) -> Path:
         return self.stem.parent.parent / LOGS / f"{self.stem.name}.log"
 
-    def is_done(self) -> bool:
-        """Whether it finished the task that it now has, and its output is still there."""
-        if not (self.file("done").is_file() and self.file("ark").is_file()):
-            return False
-        return bool(self.report()["state"] == self.state(self.file("json").read_bytes()))
+    def outputs(self) -> list[Path]:
+        paths = self.stem.parent.glob(f"{self.stem.name}.*")
+        return sorted(path for path in paths if path.suffix in (".ark", ".wav", ".flac"))
 
     def state(self, task: bytes) -> list[Any]:
-        return [hashlib.sha256(task).hexdigest(), self.file("ark").stat().st_size]
+        return [hashlib.sha256(task).hexdigest(), *(path.stat().st_size for path in self.outputs())]
 
-    def report(self) -> dict[str, Any]:
-        return dict(json.loads(self.file("done").read_text()))
-
-
-def plan(source: DataDir, target: Target, options: dict[str, Any], count: int) -> list[Job]:
-    """Write each job's task. It says all that the result depends on, so a change redoes the job."""
-    units = _units(source)
-    if not units:
-        raise InputError(f"No utterance of {source.path / 'utt2spk'} has features or audio")
-    count, total = min(count, len(units)), sum(len(unit["utterances"]) for unit in units)
-    shares: list[list[Any]] = [[] for _ in range(count)]
-    placed = 0
-    for unit in units:
-        shares[placed * count // total].append(unit)
-        placed += len(unit["utterances"])
-    models = [Path(options[name]) for name in _PATH_OPTIONS if options.get(name)]
-    models = [path for model in models for path in (model, *sorted(model.glob("*")))]
-    jobs = []
-    for number, share in enumerate(filter(None, shares), 1):
-        inputs = entry_files(unit["source"] for unit in share) | set(map(str, models))
-        stamps = {
-            name: (s.st_size, s.st_mtime_ns) for name in sorted(inputs) for s in [Path(name).stat()]
-        }
-        task: dict[str, Any] = {
-            "version": __version__,
-            "options": options,
-            "stamps": stamps,
-            "units": share,
-        }
-        task |= {"audio": not source.features, "directory": str(Path.cwd())}
-        jobs.append(Job(target.work_file(str(number))))
-        jobs[-1].file("json").write_text(json.dumps(task, sort_keys=True))
-    for path in target.work_file("").parent.glob("kaldi-ns.[0-9]*.*"):
-        if int(path.name.split(".")[1]) > len(jobs):
-            path.unlink()
-    return jobs
+    def outcome(self) -> Outcome | None:
+        """What came of the task that it now has, if it finished and its output is still there."""
+        if not self.file("done").is_file():
+            return None
+        stored = json.loads(self.file("done").read_text())
+        if not isinstance(stored, list) or stored[0] != self.state(self.file("json").read_bytes()):
+            return None
+        outcome = Outcome(*stored)
+        return outcome._replace(reports={key: Report(*r) for key, r in outcome.reports.items()})
 
 
-def _units(source: DataDir) -> list[dict[str, Any]]:
-    """What is read at one go, a matrix or a recording, with the utterances that come from it."""
-    if source.features:
-        keys = sorted(source.speakers.keys() & source.features.keys())
-        return [
-            {"source": source.features[k], "utterances": [[k, source.speakers[k]]]} for k in keys
-        ]
+def items_of(source: DataDir) -> list[Item]:
+    """The utterances that have features or audio, with those of one recording together."""
     by_utterance, by_speaker = (
         read_numbers(str(source.path / name)) if (source.path / name).is_file() else {}
         for name in ("utt2warp", "spk2warp")
     )
-
-    def describe(key: str) -> list[Any]:
-        speaker = source.speakers[key]
-        warp = by_speaker.get(speaker, by_utterance.get(key))
-        return [key, speaker, source.segments.get(key), warp]
-
+    entries = {
+        key: source.features[key] for key in sorted(source.speakers) if key in source.features
+    }
+    if not source.features:
+        entries = {
+            k: source.recordings[r] for r, keys in source.by_recording().items() for k in keys
+        }
     return [
-        {"source": source.recordings[recording], "utterances": [describe(key) for key in keys]}
-        for recording, keys in source.by_recording().items()
+        Item(
+            key,
+            speaker,
+            entry,
+            source.segments.get(key),
+            by_speaker.get(speaker, by_utterance.get(key)),
+        )
+        for key, entry in entries.items()
+        for speaker in [source.speakers[key]]
     ]
 
 
-def run_locally(jobs: list[Job], utterances: int) -> None:
-    """Run all the jobs at once, as run.pl would, and show their progress."""
-    with contextlib.ExitStack() as stack:
-        processes = []
-        for job in jobs:
-            job.file("progress").unlink(missing_ok=True)
-            with job.log.open("wb") as log:
-                command = [*KALDI_NS, "run-job", str(job.stem)]
-                processes.append(subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=log))
-            stack.callback(processes[-1].kill)
-        bar = stack.enter_context(tqdm(total=utterances, unit="utt", leave=False, disable=None))
-        while any(process.poll() is None for process in processes):
-            time.sleep(0.02)
-            ticks = (job.file("progress") for job in jobs)
-            bar.update(sum(path.stat().st_size for path in ticks if path.exists()) - bar.n)
+def plan(whole: Task, target: Target, count: int) -> list[Job]:
+    """Share a task among jobs, and write each one's share."""
+    count, jobs = min(count, max(len(whole.items), len(whole.tracks))), []
+    models = fingerprint(ModelOptions.among(whole.options))
+    for number in range(count):
+        items, tracks = _share(whole.items, number, count), _share(whole.tracks, number, count)
+        entries = {item.source for item in items} | {track.source for track in tracks}
+        versions: list[Any] = [models, {name: stamp(name) for name in entry_files(entries)}]
+        if any(map(is_command, entries)):  # Nothing shows all that a command reads.
+            versions.append(secrets.token_hex())
+        jobs.append(Job(target.work_file(str(number + 1))))
+        task = whole._replace(items=items, tracks=tracks, versions=versions)
+        with replacing(jobs[-1].file("json")) as draft:
+            draft.write_text(json.dumps(task, sort_keys=True))
+    for path in target.draft.glob("*/kaldi-ns.[0-9]*.*"):
+        if int(path.name.split(".")[1]) > count:
+            path.unlink()
+    return jobs
 
 
-def run_through(command: str, jobs: list[Job], target: Target) -> None:
-    """Hand the jobs to run.pl, slurm.pl or queue.pl. Those that are done end at once."""
-    start = f"exec {shlex.join(KALDI_NS)} run-job {shlex.quote(str(target.work_file('')))}"
-    target.work_file("sh").write_text(f'{start}"$1"\n')
-    with _plain_name(target.path) as root:
-        script, log = (
-            root / path.relative_to(target.path)
-            for path in (target.work_file("sh"), target.work_file("JOB.log", LOGS))
-        )
-        arguments = [f"JOB=1:{len(jobs)}", str(log), "sh", str(script), "JOB"]
-        subprocess.call([*shlex.split(command), *arguments], stdin=subprocess.DEVNULL)
-
-
-@contextlib.contextmanager
-def _plain_name(path: Path) -> Iterator[Path]:
-    """A name for a directory in which run.pl will find no JOB, space or `$` to expand."""
-    if _PLAIN_PATH.fullmatch(str(path)):
-        yield path
-        return
-    link = Path(f"kaldi-ns.{secrets.token_hex(4)}")
-    link.symlink_to(path)
-    try:
-        yield link
-    finally:
-        link.unlink()
-
-
-def absolute_paths(options: dict[str, Any]) -> dict[str, Any]:
-    return options | {n: os.path.abspath(options[n]) for n in _PATH_OPTIONS if options.get(n)}  # noqa: PTH100
+def _share(work: list[Work], number: int, count: int) -> list[Work]:
+    return work[len(work) * number // count : len(work) * (number + 1) // count]

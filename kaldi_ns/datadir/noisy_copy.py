@@ -1,5 +1,6 @@
 """Writing mixed scenes as a data directory."""
 
+import logging
 from collections import defaultdict
 
 import numpy as np
@@ -11,16 +12,25 @@ from kaldi_ns.io.ctm import format_ctm
 from kaldi_ns.io.text_tables import format_rows, read_table
 from kaldi_ns.simulate.mixing import Scene
 
+log = logging.getLogger(__name__)
+
+_REMADE = {"utt2spk", "spk2utt", "utt2dur", "utt2num_frames", "utt2snr"}
+_ALWAYS_TRUE = ("glm", "frame_shift")
+_TIMED = ("stm", "ctm", "reco2file_and_channel")  # True only of recordings that were left whole.
+
 
 class NoisyCopy:
     def __init__(self, source: DataDir, target: Target) -> None:
         self._source, self._target = source, target
         self._tables: dict[str, dict[str, str]] = defaultdict(dict)
         self._labels: dict[str, bytes] = {}
-        self._texts, self._genders = (
-            read_table(str(source.path / name)) if (source.path / name).exists() else {}
-            for name in ("text", "spk2gender")
+        self._keeps_times = not source.segments
+        paths = (
+            path for pattern in ("text", "utt2*", "spk2*") for path in source.path.glob(pattern)
         )
+        self._carried = {
+            p.name: read_table(str(p)) for p in paths if p.name not in _REMADE and p.is_file()
+        }
         for path in target.work_file("").parent.glob("kaldi-ns.*"):
             path.unlink()
 
@@ -34,17 +44,25 @@ class NoisyCopy:
             path = self._target.work_file(f"{len(self._labels):06}.{table.replace('_', '.')}")
             with path.open("wb") as file:
                 write_wav(file, Audio(gain * samples[None], rate))
-            tables[f"{table}.scp"][name] = str(path)
+            tables[f"{table}.scp"][name] = self._target.published(path)
         self._labels[name] = format_ctm(name, scene.labels)
-        tables["utt2dur"][name], tables["utt2snr"][name] = f"{len(mixed) / rate:.6g}", f"{snr:g}"
+        self._keeps_times &= not (prefix or scene.padding)
+        tables["utt2dur"][name] = tables["reco2dur"][name] = f"{len(mixed) / rate:.6g}"
         tables["utt2spk"][name], tables["utt2uniq"][name] = prefix + speaker, key
-        if key in self._texts:
-            tables["text"][name] = self._texts[key]
-        if speaker in self._genders:
-            tables["spk2gender"][prefix + speaker] = self._genders[speaker]
+        tables["utt2snr"][name] = f"{snr:g}"
+        for table, rows in self._carried.items():
+            if (owner := speaker if table.startswith("spk2") else key) in rows:
+                tables[table][prefix + owner] = rows[owner]
 
     def publish(self) -> None:
         files = {name: format_rows(rows.items()) for name, rows in self._tables.items()}
         files["spk2utt"] = spk2utt(self._tables["utt2spk"])
         files["labels.ctm"] = b"".join(lines for _, lines in sorted(self._labels.items()))
+        whole = self._keeps_times and self._labels.keys() == self._source.speakers.keys()
+        for name in (*_ALWAYS_TRUE, *_TIMED, "feats.scp", "cmvn.scp", "vad.scp"):
+            if (path := self._source.path / name).is_file():
+                if name in _ALWAYS_TRUE or (whole and name in _TIMED):
+                    files[name] = path.read_bytes()
+                else:
+                    log.info(f"Leaving out {name}, which is not true of the new audio")
         self._target.publish(files)

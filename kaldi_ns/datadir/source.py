@@ -1,16 +1,19 @@
 """A data directory to read, and the tables that a copy of it carries over."""
 
 import logging
-from collections.abc import Collection, Iterator
+import math
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import Audio
+from kaldi_ns.io.audio import Audio, read_audio
+from kaldi_ns.io.files import parse_file
+from kaldi_ns.io.sources import keyed_files
+from kaldi_ns.io.specifiers import parse_rows
 from kaldi_ns.io.text_tables import (
     Segment,
     format_rows,
-    parse_rows,
     parse_segments,
     read_table,
     read_words,
@@ -20,6 +23,7 @@ log = logging.getLogger(__name__)
 
 _OVERSHOOT = 0.5  # Seconds that a segment may run past its recording, and
 _SHORTEST = 0.1  # that it must last, as in Kaldi's extract-segments.
+_MOST_CUTS = 8000  # More would not fit on a command line.
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,40 @@ class DataDir:
             path, speakers, features, recordings, parse_segments(segments, str(path / "segments"))
         )
 
+    @classmethod
+    def of_folder(cls, folder: Path, path: Path) -> "DataDir":
+        """Write a data directory for a folder of recordings, each with its words in a .txt file."""
+        recordings = keyed_files(folder.absolute()).items()
+        pairs = ((key, audio, audio.with_suffix(".txt")) for key, audio in recordings)
+        rows = {key: (audio, words) for key, audio, words in pairs if words.is_file()}
+        if not rows:
+            raise InputError(
+                f"{folder} has no utt2spk, and no audio with a .txt file of the same name"
+            )
+        path.mkdir(parents=True, exist_ok=True)
+        for name, table in {
+            "wav.scp": ((key, audio) for key, (audio, _) in rows.items()),
+            "text": (
+                (key, " ".join(parse_file(words, str.split))) for key, (_, words) in rows.items()
+            ),
+            "utt2spk": ((key, key) for key in rows),
+            "spk2utt": ((key, key) for key in rows),
+        }.items():
+            (path / name).write_bytes(format_rows(table))
+        return cls.read(str(path))
+
+    def utterances(self) -> Iterator[tuple[str, Audio | UtteranceError]]:
+        """Each utterance's audio, or why it cannot be used. A recording is decoded once."""
+        for recording, keys in self.by_recording().items():
+            audio = None
+            for key in keys:
+                try:
+                    audio = audio or read_audio(self.recordings[recording])
+                    entry: Audio | UtteranceError = cut(audio, self.segments.get(key))
+                except UtteranceError as error:
+                    entry = error
+                yield key, entry
+
     def recording_of(self, key: str) -> str:
         return self.segments[key].recording if key in self.segments else key
 
@@ -58,6 +96,22 @@ class DataDir:
             ):
                 groups.setdefault(self.recording_of(key), []).append(key)
         return groups
+
+    def cuts(self, keys: Iterable[str]) -> list[float]:
+        """The times in a recording at which its utterances start and end, but none within one."""
+        spans = sorted(
+            (s.start, s.end if s.end >= 0 else math.inf)
+            for k in keys
+            if (s := self.segments.get(k))
+        )
+        cuts: list[float] = []
+        for start, end in spans:
+            if cuts and start < cuts[-1]:
+                cuts[-1] = max(cuts[-1], end)
+            else:
+                cuts += [start, end]
+        cuts = sorted({cut for cut in cuts if 0 < cut < math.inf})
+        return cuts[:: 1 + len(cuts) // _MOST_CUTS]
 
     def carried_over(
         self, kept: Collection[str], skip: Collection[str]

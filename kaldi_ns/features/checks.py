@@ -7,18 +7,22 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features.layout import layout_of
+from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import MAX_BINS, FeatureOptions
 
 MAX_FRAMES = 10_000_000
 SAMPLE_FRAMES = 3000  # Enough for every test.
 _MIN_FRAMES = 40  # Fewer prove nothing.
 _POOLED_FRAMES = 1000
-_PITCH_COLUMNS = (3, 4)
+PITCH_COLUMNS = (3, 4)
 _LARGEST_LOG = 1e4
+_LARGEST_LOG10 = 13  # That 16-bit audio gives.
+_LARGEST_SAMPLE = 2**32
 
 _RAW = "Denoise the features as the extractor wrote them"
 _CONFIG = "Pass the config file that made them with --config"
@@ -36,8 +40,7 @@ def check_values(features: Floats, options: FeatureOptions) -> None:
     """Raise `UtteranceError` for one matrix that cannot be processed."""
     if features.size == 0:
         raise UtteranceError("it has no frames")
-    if len(features) > MAX_FRAMES:
-        raise UtteranceError(f"its {len(features)} frames are over the limit of {MAX_FRAMES}")
+    check_length(len(features))
     largest = max(features.max(), -features.min())
     if not np.isfinite(largest):
         raise UtteranceError("it contains NaN or infinity")
@@ -45,8 +48,27 @@ def check_values(features: Floats, options: FeatureOptions) -> None:
         raise UtteranceError(f"{largest:g} is too large for a logarithm. {_CONFIG}")
 
 
+def check_length(frames: int) -> None:
+    if frames > MAX_FRAMES:
+        raise UtteranceError(f"its {frames} frames are over the limit of {MAX_FRAMES}")
+
+
+def checked_samples(samples: ArrayLike) -> Floats:
+    """Mono audio as float32."""
+    audio = np.asarray(samples, np.float32)
+    if audio.ndim != 1:
+        raise InputError(f"Expected mono audio, not an array of shape {audio.shape}")
+    check_samples(audio)
+    return audio
+
+
+def check_samples(samples: Floats) -> None:
+    if samples.size and not -_LARGEST_SAMPLE <= samples.min() <= samples.max() <= _LARGEST_SAMPLE:
+        raise UtteranceError("it contains NaN, infinity or samples beyond 32 bits")
+
+
 def check_width(options: FeatureOptions, columns: int) -> None:
-    if columns - options.columns not in (0, *_PITCH_COLUMNS):
+    if columns - options.columns not in (0, *PITCH_COLUMNS):
         raise InputError(
             f"The features have {columns} columns, but these options give {options.columns} "
             f"of type {options.feature_type}. {_CONFIG}, and their type with --feature-type"
@@ -56,6 +78,8 @@ def check_width(options: FeatureOptions, columns: int) -> None:
 def check_sample(matrices: Sequence[Floats], stated: FeatureOptions) -> None:
     """Raise `InputError` unless some matrices of one width look like the stated features."""
     longest = max(matrices, key=len)
+    if len(longest) == 1 and _is_vector(longest[0]):
+        raise InputError("The table holds vectors, such as i-vectors or VAD, not features")
     pooled = np.concatenate([matrix[:SAMPLE_FRAMES] for matrix in matrices], dtype=np.float64)
     options, varied = options_for_width(stated, pooled.shape[1]), _varies(pooled)
     if varied:
@@ -73,8 +97,9 @@ def check_sample(matrices: Sequence[Floats], stated: FeatureOptions) -> None:
     if pooled.shape[1] > options.columns and not _ends_in_pitch(pooled[:, options.columns :]):
         raise InputError(
             f"The features have {pooled.shape[1]} columns, and those after the first "
-            f"{options.columns} do not look like pitch. {_CONFIG}"
+            f"{options.columns} do not look like pitch. {_CONFIG}, or give --num-mel-bins"
         )
+    _check_unit(own, options)
     if options != stated:
         _check_only_bins(pooled, options)
     elif options.is_mfcc:
@@ -84,6 +109,12 @@ def check_sample(matrices: Sequence[Floats], stated: FeatureOptions) -> None:
 def is_centred(features: Floats) -> bool:
     """A quick sign that one utterance may have had its mean removed."""
     return bool(abs(features[:, 0].sum()) < 0.2 * len(features))
+
+
+def _is_vector(row: Floats) -> bool:
+    """A vector in text reads as a matrix of one row. One frame of filter banks is smoother."""
+    rough = np.abs(np.diff(row)).mean() > 0.9 * row.std() > abs(row.mean())
+    return bool(np.isin(row, (0, 1)).all() or len(row) > MAX_BINS + 5 or (len(row) > 40 and rough))
 
 
 def _varies(frames: Floats) -> bool:
@@ -117,7 +148,7 @@ def _is_normalised(longest: Floats, pooled: Floats, options: FeatureOptions) -> 
     if _varies(start) and np.all(np.abs(means) < 0.03 * start.std(0)):
         return True
     # By speaker or by a sliding window. Real spectra are never this flat, at just this level.
-    if len(pooled) < _POOLED_FRAMES or abs(pooled.mean()) > 1:
+    if len(pooled) < _POOLED_FRAMES or abs(pooled.mean()) > 1 or abs(pooled[:, 0].mean()) > 3:
         return False
     return bool(layout_of(options).log_mel(pooled).mean(0).std() < 0.35)
 
@@ -126,16 +157,53 @@ def _check_type(frames: Floats, options: FeatureOptions) -> None:
     """Neighbouring filter banks move together and by little; liftered cepstra do neither."""
     changes = np.diff(frames, axis=0)
     roughness = np.median(np.abs(np.diff(changes, axis=1)))
-    if not options.is_mfcc and roughness > 2.5:
+    together = _correlations(changes[:, 1:], changes[:, :-1]).mean()
+    if (
+        not options.is_mfcc
+        and roughness > 2.5
+        and _correlations(frames[:, 1:], frames[:, :-1]).mean() < 0.6
+    ):
         raise InputError(
             "The features are not log filter banks. If they are MFCCs, give --feature-type=mfcc. "
             + _CONFIG
         )
-    together = _correlations(changes[:, 1:], changes[:, :-1]).mean()
     if options.is_mfcc and options.cepstral_lifter >= 10 and roughness < 1.5 and together > 0.2:
         raise InputError(
             "The features look like filter banks, not MFCCs: give --feature-type=fbank"
         )
+
+
+def _check_unit(frames: Floats, options: FeatureOptions) -> None:
+    """The log power of a bin scatters by a known amount, whatever the sound."""
+    scatter = jitter(layout_of(options).log_mel(frames), options)
+    if options.is_mfcc and scatter < 0.15:
+        raise InputError("The features are too smooth for MFCCs. PLP features cannot be denoised")
+    if not options.is_mfcc and scatter > 2.6:
+        raise InputError(
+            "The filter banks seem to be in dB. Multiply them by 0.2303, and back after"
+        )
+    if (
+        not options.is_mfcc
+        and scatter < 0.57
+        and frames.max() < _LARGEST_LOG10
+        and not options.preset
+    ):
+        raise InputError(
+            "The filter banks seem to be in log10, not natural logs of power. For Whisper's, give "
+            "--preset=whisper. Otherwise multiply them by 2.3026, and back after"
+        )
+
+
+def jitter(log_mel: Floats, options: FeatureOptions) -> float:
+    """How much distant bins and frames differ, as a multiple of what steady noise would give."""
+    gap, lag = (
+        options.bins // 20 + 1,
+        min(round(options.frame_length / options.frame_shift) + 1, 20),
+    )
+    changes, scatter = log_mel[lag:] - log_mel[:-lag], mel_bins(options).scatter
+    expected = np.sqrt(4 / np.pi * (scatter[gap:] + scatter[:-gap]))
+    ratios = np.mean(np.abs(changes[:, gap:] - changes[:, :-gap]) / expected, axis=1)
+    return float(np.quantile(ratios[ratios >= 0.1 * ratios.mean()], 0.3))  # Less any silence.
 
 
 def _ends_in_pitch(columns: Floats) -> bool:
@@ -147,7 +215,7 @@ def _ends_in_pitch(columns: Floats) -> bool:
 def _check_only_bins(frames: Floats, options: FeatureOptions) -> None:
     """With no config, every column is taken for a bin. Refuse what has an energy or pitch."""
     bins = frames.shape[1]
-    for extra in _PITCH_COLUMNS:
+    for extra in PITCH_COLUMNS:
         changes = np.diff(frames[:, -extra - 1 : 1 - extra], axis=0)
         beside = _correlations(changes[:, :1], changes[:, 1:])[0]
         if beside < 0.15 and _ends_in_pitch(frames[:, -extra:]):
@@ -169,11 +237,11 @@ def _check_only_bins(frames: Floats, options: FeatureOptions) -> None:
 def _check_first_cepstrum(frames: Floats, options: FeatureOptions) -> None:
     """C0 sums the bins, so it jitters at least as much as other cepstra. An energy does not."""
     first = frames[:, -1 if options.htk_compat else 0]
-    jitter = np.median(np.abs(np.diff(first)))
+    change = np.median(np.abs(np.diff(first)))
     detail = np.diff(layout_of(options).log_mel(frames), axis=0)
     detail -= detail.mean(1, keepdims=True)
     typical = np.median(np.linalg.norm(detail, axis=1)) / np.sqrt(options.num_ceps - 1)
-    if options.has_energy and first.mean() > 30 and jitter > 0.5 * typical:
+    if options.has_energy and first.mean() > 30 and change > 0.5 * typical:
         raise InputError(f"The MFCCs have C0, not the energy. {_CONFIG}, or --use-energy=false")
-    if not options.has_energy and first.mean() < 27 and jitter < 0.45 * typical:
+    if not options.has_energy and first.mean() < 27 and change < 0.45 * typical:
         raise InputError(f"The MFCCs have the energy, not C0. {_CONFIG}, or --use-energy=true")

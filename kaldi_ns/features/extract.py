@@ -33,7 +33,7 @@ def excerpt(samples: Floats, start: int, stop: int) -> Floats:
     return float32(samples[np.minimum(index, 2 * len(samples) - 1 - index)])
 
 
-def extract(samples: Floats, options: FeatureOptions, rng: np.random.Generator) -> Floats:
+def extract(samples: Floats, options: FeatureOptions, rng: np.random.Generator | None) -> Floats:
     """(frames, columns) features of mono samples on the 16-bit scale. `rng` gives the dither."""
     bins, layout, shift = mel_bins(options), layout_of(options), options.shift_samples
     features = np.empty((count_frames(len(samples), options), options.columns), np.float32)
@@ -42,7 +42,7 @@ def extract(samples: Floats, options: FeatureOptions, rng: np.random.Generator) 
         frames = windowed[: len(features) - first]
         start = first_sample(options) + first * shift
         audio = excerpt(samples, start, start + (len(frames) - 1) * shift + len(bins.window))
-        if options.dither:
+        if options.dither and rng:
             audio += f32(options.dither) * rng.standard_normal(len(audio), np.float32)
         emphasis = f32(options.preemphasis_coefficient)
         energy = _window(audio, shift, bins.window, options.remove_dc_offset, emphasis, frames)

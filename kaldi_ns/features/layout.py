@@ -1,6 +1,7 @@
 """Kaldi's feature columns, to log-Mel powers and back."""
 
 import functools
+import math
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Layout:
         if options.has_energy:
             self.energy_column = options.columns - 1 if options.htk_compat else 0
         self.is_plain = not (options.is_mfcc or options.has_energy) and (
-            options.use_power and options.use_log_fbank
+            options.use_power and options.use_log_fbank and options.toolkit.unit == 1
         )
         self._energy_weights = mel_bins(options).energy
         self._to_columns = _column_map(options)  # (bins, columns)
@@ -39,6 +40,8 @@ class Layout:
 
     def columns(self, log_bins: Floats, log_energy: Floats) -> Floats:
         """The extractor's output, from (frames, bins) log bins and (frames,) log energies."""
+        if self.is_plain:
+            return log_bins
         # Filter banks are only placed: their bins are magnitudes already, if they are to be.
         matrix = self._to_columns if self.options.is_mfcc else np.sign(self._to_columns)
         features = float32(np.exp(log_bins @ matrix) if self.is_linear else log_bins @ matrix)
@@ -57,19 +60,23 @@ class Layout:
             log_mel += (own[:, self.energy_column] - self.log_energy(log_mel))[:, None]
         return log_mel
 
-    def moved(self, features: Floats, before: Floats, after: Floats) -> Floats:
-        """`features`, changed as their log-Mel frames changed from `before` to `after`."""
-        if self.is_plain and features.shape == after.shape:
-            return after
+    def moved(self, features: Floats, log_mel: Floats, gains: Floats) -> Floats:
+        """`features`, whose log-Mel frames are `log_mel`, with log gains added to those."""
+        if self.is_plain and features.shape == gains.shape:
+            return features + gains
         result = features.copy()
-        own, change = result[:, : self.options.columns], (after - before) @ self._to_columns
+        own, change = result[:, : self.options.columns], gains @ self._to_columns
         if self.is_linear:
             own *= np.exp(change)
         else:
             own += change
+        if math.isfinite(depth := self.options.toolkit.depth) and own.size:
+            least = own.max() - depth / self.options.toolkit.unit
+            np.maximum(own, np.minimum(least, features), out=own)
         if self.energy_column is not None:
             energy = own[:, self.energy_column]
-            energy[:] = self._floored(energy + self.log_energy(after) - self.log_energy(before))
+            fall = self.log_energy(log_mel) - self.log_energy(log_mel + gains)
+            energy[:] = self._floored(energy - fall)
         return result
 
     def variances(self, features: Floats, log_mel: Floats, variance: Floats) -> Floats:
@@ -104,7 +111,7 @@ def _column_map(options: FeatureOptions) -> Floats:
         matrix[:, 0] *= 0 if options.has_energy else np.sqrt(2) if options.htk_compat else 1
     else:
         matrix = np.eye(options.bins, options.columns, k=options.has_energy)
-        matrix *= 1 if options.use_power else 0.5
+        matrix *= (1 if options.use_power else 0.5) / options.toolkit.unit
     shifts = options.htk_compat and (options.is_mfcc or options.has_energy)
     return float32(np.roll(matrix, -1, axis=1) if shifts else matrix)
 

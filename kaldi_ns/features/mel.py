@@ -25,6 +25,7 @@ class MelBins:
     banks: Floats  # (bins, FFT bins): Kaldi's triangles
     edges: Floats  # (bins + 2,) in Mel: bin b rises from b, peaks at b + 1 and ends at b + 2
     white: Floats  # (bins,) log power of white noise, less the mean over bins
+    white_level: float  # That mean, for samples of unit variance.
     scatter: Floats  # (bins,) variance of the log power of a steady Gaussian noise
     energy: Floats  # (bins,) weights that turn a frame's powers into its energy
 
@@ -34,7 +35,7 @@ class MelBins:
 
     @property
     def spacing(self) -> float:
-        return float(self.edges[1] - self.edges[0])
+        return float(self.edges[-1] - self.edges[0]) / (len(self.edges) - 1)
 
     def spread(self, mels: Floats) -> Floats:
         """(len(mels), bins) weights that interpolate between centres, and hold the end bins."""
@@ -62,11 +63,16 @@ def mel_bins(options: FeatureOptions) -> MelBins:
         banks = float32(knf.MelBanks(bins, frame, options.vtln_warp).get_matrix()[:, ::_FINER])
     except (ValueError, RuntimeError) as error:
         raise InputError(f"These options give no Mel bins: {error}") from None
+    scales = np.ones(options.bins)
+    if options.toolkit.slaney:
+        hertz = _slaney_edges(options)
+        edges, scales = mel(hertz), 2 / (hertz[2:] - hertz[:-2])
+        banks = float32(_triangles(hertz, np.fft.rfftfreq(size, 1 / options.rate)))
     areas = np.maximum(banks.sum(1), 1e-3)
     alpha = options.preemphasis_coefficient
     emphasis = 1 + alpha**2 - 2 * alpha * np.cos(2 * np.pi * np.arange(banks.shape[1]) / size)
     response = np.maximum(banks @ emphasis / areas, 1e-6)
-    white = np.log(areas * response)
+    white = np.log(areas * response * scales)
 
     # The window makes neighbouring FFT bins alike, so a Mel bin sums fewer independent powers.
     likeness = np.abs(np.fft.rfft(window**2, size) / np.sum(window**2)) ** 2
@@ -76,12 +82,37 @@ def mel_bins(options: FeatureOptions) -> MelBins:
     scatter = 1 / independent + 1 / (2 * independent**2) + 1 / (6 * independent**3)  # trigamma
 
     # Parseval's theorem. The raw energy is from before the window and the pre-emphasis.
-    energy = np.full(options.bins, 2 / size)
+    energy = 2 / size / scales
     if options.raw_energy:
         energy *= len(window) / np.sum(window**2) / response
+    level = float(white.mean() + np.log(np.sum(window**2)))
     return MelBins(
-        window, banks, edges, float32(white - white.mean()), float32(scatter), float32(energy)
+        window,
+        banks,
+        edges,
+        float32(white - white.mean()),
+        level,
+        float32(scatter),
+        float32(energy),
     )
+
+
+def _slaney_edges(options: FeatureOptions) -> Floats:
+    """In Hz, evenly spaced on a scale that is linear up to 1 kHz and logarithmic above."""
+    step = np.log(6.4) / 27
+    ends = [
+        f * 0.015 if f < 1000 else 15 + np.log(f / 1000) / step
+        for f in (options.low_freq, options.top_freq)
+    ]
+    mels = np.linspace(ends[0], ends[1], options.bins + 2)
+    return np.where(mels < 15, mels / 0.015, 1000 * np.exp(step * (mels - 15)))
+
+
+def _triangles(edges: Floats, points: Floats) -> Floats:
+    """(bins, points) heights of triangles that rise from one edge to the next, and fall."""
+    low, centre, high = edges[:-2, None], edges[1:-1, None], edges[2:, None]
+    slopes = (points - low) / (centre - low), (high - points) / (high - centre)
+    return np.asarray(np.maximum(np.minimum(*slopes), 0))
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,7 +148,7 @@ def bin_map(source_options: FeatureOptions, target_options: FeatureOptions) -> B
     spread = source.spread(grid)
 
     def averages(bins: MelBins) -> Floats:
-        triangles = np.maximum(1 - np.abs(grid - bins.centres[:, None]) / bins.spacing, 0)
+        triangles = _triangles(bins.edges, grid)
         return np.asarray(triangles / triangles.sum(1, keepdims=True) @ spread)
 
     # Find the piecewise-linear spectrum that gives the source's bins, and take the target's.

@@ -1,11 +1,15 @@
 """The options of Kaldi's `compute-fbank-feats` and `compute-mfcc-feats`."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 from kaldi_ns.config.options import Options, option
+from kaldi_ns.config.presets import PRESETS, Preset
 from kaldi_ns.errors import InputError
 
 MAX_BINS = 128
+RATES = 4000, 96000
 MFCC_OPTIONS, FBANK_OPTIONS = {"num_ceps", "cepstral_lifter"}, {"use_log_fbank", "use_power"}
 WINDOWS = ("povey", "hamming", "hanning", "rectangular", "sine", "blackman")
 
@@ -14,10 +18,11 @@ WINDOWS = ("povey", "hamming", "hanning", "rectangular", "sine", "blackman")
 class FeatureOptions(Options):
     """How features are made. Names and defaults are Kaldi's."""
 
-    COMMON = ("feature_type", "sample_frequency", "num_mel_bins")
+    COMMON = ("feature_type", "preset", "sample_frequency", "num_mel_bins")
 
     feature_type: str = option("fbank", "Kind of features", choices=("fbank", "mfcc"))
-    sample_frequency: float = option(16000.0, "Sample rate in Hz", within=(4000, 96000))
+    preset: str | None = option(None, "Another toolkit's log-Mel features", choices=tuple(PRESETS))
+    sample_frequency: float = option(16000.0, "Sample rate in Hz", within=RATES)
     num_mel_bins: int | None = option(
         None, "Mel bins; 23, or as many as the filter banks have", within=(10, MAX_BINS)
     )
@@ -55,15 +60,27 @@ class FeatureOptions(Options):
                 f"--low-freq={self.low_freq:g} and --high-freq={self.high_freq:g} do not give a "
                 f"band of 500 Hz or more at a sample rate of {self.rate:g} Hz"
             )
+        if self.preset and (self.is_mfcc or self.has_energy or not self.use_log_fbank):
+            raise InputError(f"--preset={self.preset} is of log filter banks, with no energy")
         if self.is_mfcc and self.num_ceps > self.bins:
             raise InputError(f"--num-ceps={self.num_ceps} exceeds --num-mel-bins={self.bins}")
         knee = self.vtln_high + (self.rate / 2 if self.vtln_high < 0 else 0)
         if self.vtln_warp != 1 and not self.low_freq < self.vtln_low < knee < self.top_freq:
             raise InputError("--vtln-low and --vtln-high must lie inside the Mel bins' band")
 
+    @classmethod
+    def among(cls, values: Mapping[str, Any]) -> Self:
+        """Options that are stated win over those of a preset."""
+        preset = PRESETS.get(values.get("preset") or "")
+        return super().among({**preset.options, **values} if preset else values)
+
     @property
     def is_mfcc(self) -> bool:
         return self.feature_type == "mfcc"
+
+    @property
+    def toolkit(self) -> Preset:
+        return PRESETS[self.preset] if self.preset else Preset({})
 
     @property
     def rate(self) -> float:

@@ -1,10 +1,14 @@
-"""Audio in files, commands and tables. Samples are on Kaldi's 16-bit scale."""
+"""Audio in files, commands and tables. Samples are on Kaldi's 16-bit scale.
 
+Audio that cannot be used is an `UtteranceError`. A missing file or a failed command is worse.
+"""
+
+import contextlib
 import io
 import logging
 import re
+import shlex
 import shutil
-import struct
 import tempfile
 import wave
 from collections.abc import Iterator
@@ -15,15 +19,19 @@ import numpy as np
 import soundfile
 from numpy.typing import NDArray
 
-from kaldi_ns.errors import InputError
-from kaldi_ns.io.specifiers import Specifier, open_input
-from kaldi_ns.io.tables import read_waves
+from kaldi_ns.errors import InputError, UtteranceError
+from kaldi_ns.io.files import replacing
+from kaldi_ns.io.specifiers import BYTES, Specifier, is_command, open_input, open_stream
 from kaldi_ns.io.text_tables import read_table
 
 log = logging.getLogger(__name__)
 
 MAX_SAMPLES = 2**31 - 64  # Of all channels: what a 16-bit WAV header can count.
+# What is taken for audio in a folder. The last few cannot be read, but deserve a warning.
+SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".sph"}
+SUFFIXES |= {".caf", ".w64", ".m4a", ".aac", ".wma", ".amr", ".mp4", ".webm"}
 _CHUNK = 1 << 20
+_UNKNOWN = 2**62  # Frames. libsndfile gives more than this for a length that it does not know.
 
 
 class Audio(NamedTuple):
@@ -36,33 +44,47 @@ class Audio(NamedTuple):
 
 
 def read_audio(rxfilename: str) -> Audio:
-    """Read WAV or FLAC from a file, standard input, a command, or an archive's `file:offset`."""
-    if (entry := re.fullmatch(r"(.+):(\d+)", rxfilename)) and not Path(rxfilename).exists():
+    """Read from a file, standard input, a command, or an archive's `file:offset`."""
+    entry = re.fullmatch(r"(.+):(\d+)", rxfilename)
+    if entry and not is_command(rxfilename) and not Path(rxfilename).exists():
         with Path(entry[1]).open("rb") as archive:
             archive.seek(int(entry[2]))
-            header = archive.read(8)
-            wav = header + archive.read(int.from_bytes(header[4:], "little"))
-        return _decode(io.BytesIO(wav), rxfilename)
+            return _decode(_next_wav(archive, rxfilename), rxfilename)
     with open_input(rxfilename) as stream:
         return _decode(stream, rxfilename)
 
 
-def read_audio_table(rspecifier: str) -> Iterator[tuple[str, Audio]]:
-    """Each key and recording of `scp:wav.scp`, or of an archive of WAV files."""
-    flags = Specifier.of(rspecifier).flags
-    if "scp" not in flags:
-        for key, (rate, samples) in read_waves(rspecifier):
-            yield key, Audio(samples, int(rate))
+def read_audio_entries(rspecifier: str) -> Iterator[tuple[str, Audio | UtteranceError]]:
+    """Each key of `scp:wav.scp` or of an archive of WAV files, with its audio or why not."""
+    specifier = Specifier.of(rspecifier)
+    if not specifier.flags:
+        raise InputError(f"{rspecifier} is not a specifier such as scp:wav.scp or ark:wav.ark")
+    if not specifier.is_script:
+        yield from _archive(specifier.target)
         return
     for key, rxfilename in read_table(rspecifier).items():
         try:
-            audio = read_audio(rxfilename)
+            entry: Audio | UtteranceError = read_audio(rxfilename)
         except (InputError, OSError) as error:
-            if "p" not in flags:
+            if "p" not in specifier.flags and not isinstance(error, UtteranceError):
                 raise InputError(f"Cannot read the audio of {key}: {error}") from None
-            log.warning(f"Skipping {key}: {error}")
-        else:
-            yield key, audio
+            entry = UtteranceError(str(error))
+        yield key, entry
+
+
+def read_audio_table(rspecifier: str) -> Iterator[tuple[str, Audio]]:
+    """As `read_audio_entries`, where every entry has to be usable."""
+    for key, entry in read_audio_entries(rspecifier):
+        if isinstance(entry, UtteranceError):
+            raise InputError(f"Cannot read the audio of {key}: {entry}")
+        yield key, entry
+
+
+def audio_files(directory: Path) -> list[Path]:
+    """The audio anywhere under a folder, but for what is hidden."""
+    paths = (path for path in sorted(directory.rglob("*")) if path.suffix.lower() in SUFFIXES)
+    hidden = re.compile(r"(^|/)\.")
+    return [p for p in paths if not p.is_dir() and not hidden.search(str(p.relative_to(directory)))]
 
 
 def write_wav(stream: IO[bytes], audio: Audio) -> None:
@@ -70,48 +92,125 @@ def write_wav(stream: IO[bytes], audio: Audio) -> None:
     with wave.open(stream, "wb") as file:
         file.setparams((len(audio.samples), 2, audio.rate, audio.samples.shape[1], "NONE", ""))
         for start in range(0, audio.samples.shape[1], _CHUNK):
-            chunk = np.rint(audio.samples[:, start : start + _CHUNK].T, dtype=np.float32)
-            file.writeframesraw(chunk.clip(-32768, 32767).astype(np.int16).tobytes())
+            file.writeframesraw(as_int16(audio.samples[:, start : start + _CHUNK].T).tobytes())
+
+
+def write_audio(path: Path, audio: Audio) -> None:
+    """Write 16-bit FLAC if the name ends so, and otherwise WAV."""
+    with replacing(path) as draft, draft.open("wb") as file:
+        if path.suffix == ".flac":
+            soundfile.write(file, as_int16(audio.samples.T), audio.rate, format="FLAC")
+        else:
+            write_wav(file, audio)
+
+
+def as_int16(samples: NDArray[Any]) -> NDArray[np.int16]:
+    return np.asarray(np.rint(samples, dtype=np.float32).clip(-32768, 32767), np.int16)
+
+
+def _archive(rxfilename: str) -> Iterator[tuple[str, Audio | UtteranceError]]:
+    with open_stream(rxfilename) as stream:
+        while key := b"".join(iter(lambda: stream.read(1).strip(b" "), b"")).strip():
+            name = key[:200].decode(errors=BYTES)
+            wav = _next_wav(stream, f"{rxfilename}, at '{name}',")
+            try:
+                entry: Audio | UtteranceError = _decode(wav, name)
+            except UtteranceError as error:
+                entry = error
+            yield key.decode(errors=BYTES), entry
+
+
+def _next_wav(archive: IO[bytes], name: str) -> IO[bytes]:
+    header = archive.read(8)
+    if header.startswith((b"fLaC", b"AUDIO")):
+        raise InputError(
+            f"{name} is an archive of FLAC or the like, as ESPnet writes, and Kaldi's hold only "
+            "WAV. List the audio as separate files in a wav.scp"
+        )
+    if not header.startswith(b"RIFF"):
+        raise InputError(f"{name} is not an archive of WAV audio")
+    size = int.from_bytes(header[4:], "little")
+    if len(body := archive.read(size)) < size - 1 and not _is_placeholder(size):
+        raise InputError(f"{name} is truncated")
+    return io.BytesIO(header + body)
 
 
 def _decode(stream: IO[bytes], name: str) -> Audio:
-    if (field := _unset_size(stream, name)) is not None:
-        with tempfile.TemporaryFile() as copy:
-            stream.seek(0)
-            shutil.copyfileobj(stream, copy)
-            size = min(copy.tell() - field - 4, 2**32 - 1)
-            copy.seek(field)
-            copy.write(struct.pack("<I", size))
-            return _samples(copy, name)
-    return _samples(stream, name)
+    try:
+        with _with_true_sizes(stream, name) as whole, _Sequential(whole) as file:
+            return Audio(_samples(file, name).T, file.samplerate)
+    except soundfile.LibsndfileError as error:
+        source = "- after its command" if is_command(name) or name == "-" else shlex.quote(name)
+        raise UtteranceError(
+            f"{name} is not audio that can be read ({error.error_string.rstrip('.')}). For another "
+            f"format, use this line in a wav.scp: KEY ffmpeg -v error -i {source} -f wav - |"
+        ) from None
+
+
+class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
+    """Reads without seeking, which fails at the end of FLAC that does not give its length."""
+
+    def seekable(self) -> bool:
+        return False
+
+
+def _samples(file: _Sequential, name: str) -> NDArray[Any]:
+    kind, most = "int16" if file.subtype == "PCM_16" else "float32", MAX_SAMPLES // file.channels
+    known, parts, count = file.frames < _UNKNOWN, [], file.frames
+    if not known:
+        count = 0
+        while count <= most and len(part := file.read(_CHUNK, kind, always_2d=True)):
+            parts.append(part)
+            count += len(part)
+    if count > most:
+        raise UtteranceError(f"{name} has over {MAX_SAMPLES} samples")
+    samples: NDArray[Any] = (
+        np.concatenate(parts) if parts else file.read(count, kind, always_2d=True)
+    )
+    if kind == "float32" and samples.size:
+        # Floats may pass 1, or be on the 16-bit scale already. Neither may be clipped.
+        peak = max(float(samples.max()), -float(samples.min()))
+        samples *= 32768 if not 1 < peak < np.inf else 1 if 256 < peak <= 32768 else 32767 / peak
+    return samples
+
+
+@contextlib.contextmanager
+def _with_true_sizes(stream: IO[bytes], name: str) -> Iterator[IO[bytes]]:
+    """A WAV file that was written to a pipe does not know its size. Kaldi reads it to its end."""
+    field, end = _unset_size(stream, name), stream.seek(0, 2)
+    stream.seek(0)
+    if field is None:
+        yield stream
+        return
+    if end >= 2**32:
+        raise UtteranceError(f"{name} is over the 4 GiB that a WAV file can count")
+    with tempfile.TemporaryFile() as copy:
+        shutil.copyfileobj(stream, copy)
+        for position in (4, field):
+            copy.seek(position)
+            copy.write((end - position - 4).to_bytes(4, "little"))
+        copy.seek(0)
+        yield copy
 
 
 def _unset_size(stream: IO[bytes], name: str) -> int | None:
-    """Where a streamed WAV says that it has no samples. Kaldi reads such a file to its end."""
+    """Where the size of a WAV file's samples is, if it has only a placeholder."""
     end = stream.seek(0, 2)
     stream.seek(0)
-    if stream.read(12)[:4] != b"RIFF":
+    if not (start := stream.read(12)).startswith(b"RIFF"):
         return None
     while len(header := stream.read(8)) == 8:
         size = int.from_bytes(header[4:], "little")
         if header[:4] == b"data":
-            if end - stream.tell() < size < 0x7FF00000:  # Larger sizes also mean "unknown".
+            if _is_placeholder(size) or start[4:8] in (bytes(4), b"\xff" * 4):
+                return stream.tell() - 4
+            if size > end - stream.tell():
                 log.warning(f"{name} is shorter than its header says")
-            return stream.tell() - 4 if size == 0 else None
+            break
         stream.seek(size + size % 2, 1)
     return None
 
 
-def _samples(stream: IO[bytes], name: str) -> Audio:
-    stream.seek(0)
-    try:
-        with soundfile.SoundFile(stream) as file:
-            if file.frames * file.channels > MAX_SAMPLES:
-                raise InputError(f"{name} has over {MAX_SAMPLES} samples, or does not say how many")
-            whole = file.subtype == "PCM_16"
-            samples = file.read(dtype="int16" if whole else "float32", always_2d=True)
-            if not whole:
-                samples *= 32768
-            return Audio(samples.T, file.samplerate)
-    except soundfile.LibsndfileError as error:
-        raise InputError(f"{name} is not WAV or FLAC audio: {error.error_string}") from None
+def _is_placeholder(size: int) -> bool:
+    """Writers put zero, the largest size, or about 2 GiB, as SoX and arecord do."""
+    return size in (0, 2**32 - 1) or 0x7FFF0000 <= size <= 0x8000FFFF

@@ -6,13 +6,11 @@ from pathlib import Path
 import soxr
 
 from kaldi_ns._numeric.arrays import Floats, float32
-from kaldi_ns.errors import InputError
-from kaldi_ns.io.audio import read_audio
+from kaldi_ns.errors import InputError, UtteranceError
+from kaldi_ns.io.audio import audio_files, read_audio
 from kaldi_ns.io.model_files import DATA
 
 log = logging.getLogger(__name__)
-
-_SUFFIXES = (".wav", ".flac")
 
 
 def read_clips(directory: str, rate: int) -> dict[str, list[Floats]]:
@@ -20,16 +18,18 @@ def read_clips(directory: str, rate: int) -> dict[str, list[Floats]]:
     root, clips = Path(directory), dict[str, list[Floats]]()
     if not root.is_dir():
         raise InputError(f"{directory} is not a directory of clips")
-    for entry in sorted(root.iterdir()):
-        for path in sorted(entry.rglob("*")) if entry.is_dir() else [entry]:
-            if path.suffix.lower() in _SUFFIXES and not path.name.startswith("."):
-                clip = _read_mono(path, rate)
-                if len(clip) >= rate // 50 and 0 < clip.std() < float("inf"):
-                    clips.setdefault(entry.name if entry.is_dir() else entry.stem, []).append(clip)
-                else:
-                    log.warning(f"Skipping {path}: it is silent, too short or not finite")
+    for path in audio_files(root):
+        first, *rest = path.relative_to(root).parts
+        try:
+            clip = _read_mono(path, rate)
+            if not (len(clip) >= rate // 50 and 0 < clip.std() < float("inf")):
+                raise UtteranceError("it is silent, too short or not finite")
+        except UtteranceError as error:
+            log.warning(f"Skipping {path}: {error}")
+        else:
+            clips.setdefault((first if rest else path.stem).lower(), []).append(clip)
     if not clips:
-        raise InputError(f"{directory} has no WAV or FLAC files")
+        raise InputError(f"{directory} has no audio that can be used")
     return clips
 
 

@@ -1,11 +1,11 @@
-"""Reading text, and writing files so that none is ever seen half written."""
+"""Reading text, and writing so that nothing is lost until its replacement is whole."""
 
 import contextlib
-import fcntl
+import ctypes
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import TypeVar
 
@@ -13,6 +13,8 @@ from kaldi_ns.errors import InputError, prefixed
 
 Parsed = TypeVar("Parsed")
 PathLike = str | os.PathLike[str]
+
+_HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD and RENAME_EXCHANGE.
 
 
 def parse_text(data: bytes, name: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
@@ -29,45 +31,67 @@ def parse_file(path: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
     return parse_text(Path(path).read_bytes(), path, parse)
 
 
+def stamp(path: PathLike) -> list[int]:
+    """Numbers that change when a file does, even if it is swapped for one of its size and age."""
+    status = Path(path).stat()
+    return [status.st_size, status.st_mtime_ns, status.st_ino]
+
+
 def check_place(path: PathLike) -> None:
     """Refuse a path that cannot be written, which is best known before long work."""
     if not (parent := Path(path).resolve().parent).is_dir():
         raise InputError(f"Cannot write {path}: No such file or directory: {parent}")
 
 
+def is_replaceable(name: str) -> bool:
+    """Whether a wxfilename is a file's name, and not that of a stream, a command or a device."""
+    if name in ("", "-") or name.startswith(("|", "/dev/std", "/dev/fd/", "/proc/")):
+        return False
+    return Path(name).is_file() or not Path(name).exists()
+
+
 @contextlib.contextmanager
-def replacing(path: PathLike) -> Iterator[Path]:
-    """Yield a new name to write a file or directory under. It takes the path once it is whole."""
-    target = Path(path).resolve()
-    if target.exists() and not (target.is_file() or target.is_dir()):
-        yield target  # A device or a pipe cannot be replaced.
-        return
+def drafting(path: PathLike) -> Iterator[tuple[Path, Path]]:
+    """Yield a scratch name beside a path, and the path itself or whatever it links to."""
     check_place(path)
-    scratch = Path(tempfile.mkdtemp(prefix=f".{target.name}.", dir=target.parent))
+    target = Path(path).resolve() if Path(path).is_symlink() or not Path(path).name else Path(path)
+    scratch = Path(tempfile.mkdtemp(prefix=".kaldi-ns.", dir=target.parent))
     try:
-        yield (draft := scratch / target.name)
-        if draft.is_dir() and target.is_dir():
-            target.rename(scratch / f"{target.name}.old")
-        draft.replace(target)
+        yield scratch / target.name, target
     finally:
         shutil.rmtree(scratch)
 
 
 @contextlib.contextmanager
-def locked(path: Path, wait: bool) -> Iterator[None]:
-    """Hold a lock on a file. Without `wait`, raise `BlockingIOError` if another process has it."""
-    with path.open("a") as file:
+def replacing(path: PathLike) -> Iterator[Path]:
+    """Yield a new name to write a file or directory under. It takes the path once it is whole."""
+    if not (Path(path).is_dir() or is_replaceable(str(Path(path).absolute()))):
+        yield Path(path)  # A device or a pipe cannot be replaced.
+        return
+    with drafting(path) as (draft, target):
+        yield draft
+        put_in_place(draft, target)
+
+
+def put_in_place(draft: Path, target: Path) -> None:
+    """Rename a file or directory in one step. A directory that was there gets the draft's name."""
+    if target.exists():
+        shutil.copymode(target, draft)  # What was private stays so.
+    if not (draft.is_dir() and target.is_dir()):
+        draft.replace(target)
+        return
+    exchange = getattr(ctypes.CDLL(None), "renameat2", None)
+    if not exchange or exchange(_HERE, bytes(draft), _HERE, bytes(target), _EXCHANGE):
+        # Network file systems cannot exchange. There the path is empty for an instant.
+        aside = target.rename(draft.with_name(f"{draft.name}.old"))
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
-        except BlockingIOError:
-            raise
-        except OSError:
-            pass  # Some network file systems have no locks. That is no reason to stop.
-        yield
+            draft.rename(target)
+        finally:
+            aside.rename(draft if target.exists() else target)
 
 
-def refuse_overwriting(inputs: list[str], outputs: list[str]) -> None:
-    """Refuse outputs that name an input, or each other, before anything is truncated."""
+def refuse_overwriting(inputs: Iterable[str], outputs: Iterable[str]) -> None:
+    """Refuse outputs that name an input, or each other, before anything is written."""
 
     def identity(name: str) -> object:
         path = Path(name)

@@ -19,14 +19,15 @@ from kaldi_ns.io.files import PathLike, check_place, parse_file, replacing
 from kaldi_ns.labels.lexicon import check_label, format_lexicon, parse_lexicon
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.ngram import format_arpa, parse_arpa
-from kaldi_ns.labels.stretches import SPEECH
+from kaldi_ns.labels.stretches import SPEECH, spelled_as
 from kaldi_ns.models.correction import Correction
+from kaldi_ns.models.gains import GainNetwork, shapes
 from kaldi_ns.models.labels import MAX_LABELS, STEP, LabelAcoustics, LabelHmm
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.models.network import Network
 from kaldi_ns.models.speech import MAX_GAUSSIANS, SpeechModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_BYTES = 1 << 30
 ACOUSTICS = "acoustics.npz"
 LABEL_FILES = {ACOUSTICS, "labels.txt", "lexicon.txt", "bigram.arpa", "trigram.arpa"}
@@ -55,30 +56,38 @@ def write_speech_model(path: PathLike, model: SpeechModel) -> None:
     _write(path, "speech", model.features, header, vars(model.mixture) | arrays)
 
 
-def read_correction(path: PathLike | None = None) -> Correction:
-    """Read a correction; with no path, the embedded one."""
+def read_correction(path: PathLike | None = None) -> GainNetwork | Correction:
+    """Read a gain network, or what version 1 had in its place; with no path, the embedded one."""
     with _opened(path or DATA / "correction.npz", "correction") as stored:
-        bins, stride = stored.features.bins, stored.header["network"]["stride"]
-        return Correction(stored.features, stored.network(3 * bins + 2, stride * bins))
+        bins = stored.features.bins
+        if stored.header["format_version"] == 1:
+            outputs = stored.header["network"]["stride"] * bins
+            return Correction(stored.features, stored.network(3 * bins + 2, outputs))
+        labels, width = tuple(stored.header["labels"]), len(stored.array("entry_bias", None))
+        _require(width > 0 and labels[:1] == (SPEECH,))
+        arrays = shapes(bins, width, len(labels)).items()
+        return GainNetwork(stored.features, labels, {n: stored.array(n, *s) for n, s in arrays})
 
 
-def write_correction(path: PathLike, model: Correction) -> None:
-    _write(path, "correction", model.features, *_network_parts(model.network))
+def write_correction(path: PathLike, model: GainNetwork) -> None:
+    _write(path, "correction", model.features, {"labels": model.labels}, model.weights, np.float16)
 
 
 def read_label_model(directory: PathLike | None = None) -> LabelModel:
     """Read a label model's directory; with none, the embedded model."""
     if directory is None:
-        # A wheel has the text files inside the package. A checkout has them at its top.
-        text = DATA / "lexicon" if (DATA / "lexicon").is_dir() else DATA.parents[1] / "lexicon"
+        text = _embedded_text()
     elif not (text := Path(directory)).is_dir():
         raise InputError(f"{directory} is not a label model, which is a directory")
     acoustics = _read_acoustics((DATA if directory is None else text) / ACOUSTICS)
     labels = list(acoustics.hmms)
-    if set(parse_file(text / "labels.txt", str.split)) != set(labels):
+    if set(map(spelled_as(labels), parse_file(text / "labels.txt", str.split))) != set(labels):
         raise InputError(f"{text / 'labels.txt'} must list the model's labels: {', '.join(labels)}")
     lexicon = parse_file(text / "lexicon.txt", lambda lines: parse_lexicon(lines, labels))
-    ngrams = [parse_file(text / name, parse_arpa) for name in ("bigram.arpa", "trigram.arpa")]
+    ngrams = [
+        parse_file(text / name, lambda lines: parse_arpa(lines, lexicon))
+        for name in ("bigram.arpa", "trigram.arpa")
+    ]
     if ngrams[0].order > 2 or ngrams[1].order > 3:
         raise InputError(f"{text}: the bigram or the trigram has n-grams of a higher order")
     return LabelModel(acoustics, lexicon, *(ngram.with_words(lexicon) for ngram in ngrams))
@@ -112,10 +121,25 @@ def write_label_model(directory: PathLike, model: LabelModel) -> None:
             (draft / name).write_text(text, encoding="utf-8")
 
 
-def kind_of(path: PathLike) -> str:
-    """Whether a path holds a 'speech', 'label' or 'correction' model."""
+def files_of(path: PathLike | None, kind: str) -> list[Path]:
+    """The files that hold a model of some kind; with no path, the embedded one."""
+    if kind != "label":
+        return [Path(path or DATA / f"{kind}.npz")]
+    text = Path(path) if path else _embedded_text()
+    return [
+        (DATA if name == ACOUSTICS and not path else text) / name for name in sorted(LABEL_FILES)
+    ]
+
+
+def _embedded_text() -> Path:
+    """A wheel has the label model's text files in the package. A checkout has them at its top."""
+    return DATA / "lexicon" if (DATA / "lexicon").is_dir() else DATA.parents[1] / "lexicon"
+
+
+def kind_and_version(path: PathLike) -> tuple[str, int]:
+    """Whether a path holds a 'speech', 'label' or 'correction' model, and in which format."""
     with _opened(Path(path, ACOUSTICS) if Path(path).is_dir() else path, None) as stored:
-        return str(stored.header["kind"])
+        return str(stored.header["kind"]), int(stored.header["format_version"])
 
 
 def _read_acoustics(path: Path) -> LabelAcoustics:
@@ -214,9 +238,10 @@ def _write(
     features: FeatureOptions,
     more: dict[str, Any],
     arrays: dict[str, Any],
+    precision: type[np.floating[Any]] = np.float32,
 ) -> None:
     header = {"format_version": FORMAT_VERSION, "kind": kind}
     header |= {"features": dataclasses.asdict(features), **more}
-    stored: dict[str, Any] = {name: float32(array) for name, array in arrays.items()}
+    stored: dict[str, Any] = {name: np.asarray(array, precision) for name, array in arrays.items()}
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez(file, header=json.dumps(header), **stored)

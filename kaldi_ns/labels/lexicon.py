@@ -4,6 +4,7 @@ import itertools
 from collections.abc import Iterable, Sequence
 
 from kaldi_ns.errors import InputError
+from kaldi_ns.labels.stretches import spelled_as
 from kaldi_ns.models.labels import MAX_OVERLAP
 
 BACKGROUND = "background"  # The multi-label with no base label in it.
@@ -41,10 +42,11 @@ def build_lexicon(labels: Sequence[str], seen: Iterable[tuple[str, ...]], limit:
 def parse_lexicon(text: str, labels: Sequence[str]) -> Lexicon:
     """Read lines of a multi-label's name and then its base labels."""
     lexicon: Lexicon = {}
+    spell = spelled_as([BACKGROUND, *labels])
     for number, line in enumerate(text.splitlines(), 1):
         if not (fields := line.split()) or fields[0].startswith("#"):
             continue
-        name, *members = fields
+        name, *members = ("+".join(map(spell, field.split("+"))) for field in fields)
         if unknown := [label for label in members if label not in labels]:
             raise InputError(f"line {number}: '{unknown[0]}' is not one of {', '.join(labels)}")
         if name in lexicon:

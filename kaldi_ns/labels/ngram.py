@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from kaldi_ns.errors import InputError
+from kaldi_ns.labels.stretches import spelled_as
 
 START, END = "<s>", "</s>"
 _NEVER = -99.0  # ARPA's stand-in for log10(0).
@@ -85,8 +86,12 @@ def format_arpa(model: NGram) -> str:
     return "\n".join([*lines, "", "\\end\\", ""])
 
 
-def parse_arpa(text: str) -> NGram:
-    """Read an ARPA file. Text before its header and after its end is ignored, as is usual."""
+def parse_arpa(text: str, vocabulary: Iterable[str] = ()) -> NGram:
+    """Read an ARPA file. Text before its header and after its end is ignored, as is usual.
+
+    A word that differs only in case from one of `vocabulary` is that word.
+    """
+    spell = spelled_as([START, END, "<unk>", *vocabulary])
     model, declared = NGram({}, {}), Counter[int]()
     order = -1  # Before the header; 0 is within it.
     for number, line in enumerate(text.splitlines(), 1):
@@ -108,7 +113,7 @@ def parse_arpa(text: str) -> NGram:
                 raise InputError(f"line {number}: expected 'ngram N=count'")
             declared[int(size[1])] = int(size[2])
         elif order > 0:
-            _add_ngram(model, fields, order, number)
+            _add_ngram(model, list(map(spell, fields)), order, number)
     else:
         raise InputError("it has no '\\end\\' line" if order >= 0 else "it has no '\\data\\' line")
     found = Counter(map(len, model.probabilities))

@@ -14,6 +14,7 @@ from kaldi_ns.labels.emissions import OverlapModels
 from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, states_of
 from kaldi_ns.labels.lattice import bigram_pass, trigram_pass
 from kaldi_ns.labels.model import LabelModel
+from kaldi_ns.labels.stretches import with_talkers_as_speech
 from kaldi_ns.models.labels import STEP, detector_input
 from kaldi_ns.vts.survey import Level, Survey, survey
 
@@ -56,7 +57,13 @@ class Recognition(NamedTuple):
 class LabelSearch:
     """A label model compiled for one Mel setting. Threads can share it."""
 
-    def __init__(self, model: LabelModel, features: FeatureOptions, options: SearchOptions) -> None:
+    def __init__(
+        self,
+        model: LabelModel,
+        features: FeatureOptions,
+        options: SearchOptions,
+        remove_talkers: bool,
+    ) -> None:
         self.labels, self._options = model.labels, options
         self._to_model = bin_map(features, model.acoustics.features)
         if self._to_model.covered.sum() < 4:
@@ -72,6 +79,9 @@ class LabelSearch:
         )
         self._members = float32(  # (states, labels)
             [[label in model.lexicon[state.entry] for label in self.labels] for state in states]
+        )
+        self._reported = (
+            self._members if remove_talkers else with_talkers_as_speech(self._members, self.labels)
         )
 
     def recognise(
@@ -94,8 +104,8 @@ class LabelSearch:
             return steps.repeat(STEP, axis=0)[: len(frames)]
 
         odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
-        confidence = odds @ self._members / odds.sum(1, keepdims=True)
-        hypotheses = [Hypothesis(score, per_frame(self._members[s]) > 0) for score, s in paths]
+        confidence = odds @ self._reported / odds.sum(1, keepdims=True)
+        hypotheses = [Hypothesis(score, per_frame(self._reported[s]) > 0) for score, s in paths]
         return Recognition(hypotheses, per_frame(np.minimum(confidence, 1)), found.level)
 
     def _emissions(self, frames: Floats, found: Survey, level: float, strict: bool) -> Floats:

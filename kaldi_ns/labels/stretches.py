@@ -9,6 +9,7 @@ from kaldi_ns._numeric.arrays import Bools, Floats
 from kaldi_ns.errors import InputError
 
 SPEECH = "speech"  # The target voice.
+TALKER = "talker"  # Another voice nearby. It is speech too, unless talkers are to be removed.
 OTHER = "other"  # The catch-all, for sounds that no label describes.
 _LATEST = 1e7  # Seconds.
 
@@ -53,6 +54,15 @@ def to_frames(
             lane = presence[rows, labels.index(label)]
             np.maximum(lane, stretch.confidence, out=lane)
     return presence
+
+
+def with_talkers_as_speech(lanes: Floats, labels: Sequence[str]) -> Floats:
+    """(rows, labels) values, whose first column is speech, with those of talkers moved there."""
+    if TALKER not in labels:
+        return lanes
+    lanes, talker = lanes.copy(), labels.index(TALKER)
+    lanes[:, 0], lanes[:, talker] = np.maximum(lanes[:, 0], lanes[:, talker]), 0
+    return lanes
 
 
 def runs(present: Bools) -> list[tuple[int, int]]:

@@ -1,10 +1,11 @@
 """A small residual network of dilated convolutions over time: one matrix product for each layer."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns._numeric.fastmath import f32, sparse_product
 from kaldi_ns._numeric.jit import kernel
 
@@ -27,23 +28,39 @@ class Network:
 
     def __call__(self, frames: Floats) -> Floats:
         """(steps, outputs) from (frames, inputs)."""
-        steps = stacked(frames, self.stride)
-        return self.forward(steps, np.array([0, len(steps)]))
+        return self.hidden(stacked(frames, self.stride)) @ self.exit + self.exit_bias
 
-    def forward(self, steps: Floats, bounds: Ints, trace: list[Floats] | None = None) -> Floats:
-        """Run sequences that lie end to end between `bounds`. `trace` gains the activations."""
+    def hidden(self, steps: Floats) -> Floats:
+        """(steps, width) activations of the last layer."""
         state = steps @ self.entry
         state += self.biases[0]
         active = np.maximum(state, 0)
         for weights, bias, dilation in zip(
             self.layers, self.biases[1:], self.dilations, strict=True
         ):
-            if trace is not None:
-                trace.append(active)
-            active = _add_taps(state, taps_of(active, weights), bias, int(dilation), bounds)
-        if trace is not None:
-            trace.append(active)
-        return active @ self.exit + self.exit_bias
+            active = _add_taps(state, _taps(active, weights), bias, int(dilation))
+        return active
+
+
+def new_network(
+    inputs: int,
+    outputs: int,
+    stride: int,
+    width: int,
+    dilations: Sequence[int],
+    rng: np.random.Generator,
+) -> Network:
+    """A random network that gives zeros, with `inputs` for each frame and `outputs` each step."""
+    depth = len(dilations)
+    return Network(
+        stride,
+        np.array(dilations),
+        float32(rng.normal(0, (stride * inputs) ** -0.5, (stride * inputs, width))),
+        float32(rng.normal(0, (3 * width * depth) ** -0.5, (depth, width, 3 * width))),
+        np.zeros((depth + 1, width), np.float32),
+        np.zeros((width, outputs), np.float32),
+        np.zeros(outputs, np.float32),
+    )
 
 
 def stacked(frames: Floats, stride: int) -> Floats:
@@ -54,7 +71,7 @@ def stacked(frames: Floats, stride: int) -> Floats:
 
 
 @kernel
-def taps_of(active: Floats, weights: Floats) -> Floats:
+def _taps(active: Floats, weights: Floats) -> Floats:
     """active @ weights. In a trained network most units are off, so skipping them beats BLAS."""
     taps = np.empty((len(active), weights.shape[1]), np.float32)
     rows = np.empty(len(weights), np.uint32)
@@ -64,17 +81,14 @@ def taps_of(active: Floats, weights: Floats) -> Floats:
 
 
 @kernel
-def _add_taps(state: Floats, taps: Floats, bias: Floats, dilation: int, bounds: Ints) -> Floats:
+def _add_taps(state: Floats, taps: Floats, bias: Floats, dilation: int) -> Floats:
     """Add each step's three taps to the state, and return the state rectified."""
     width, active = state.shape[1], np.empty_like(state)
-    for i in range(len(bounds) - 1):
-        for t in range(bounds[i], bounds[i + 1]):
-            has_past, has_future = t - dilation >= bounds[i], t + dilation < bounds[i + 1]
-            past, now = taps[t - dilation * has_past, :width], taps[t, width : 2 * width]
-            future = taps[t + dilation * has_future, 2 * width :]
-            for c in range(width):
-                state[t, c] += (
-                    bias[c] + now[c] + f32(has_past) * past[c] + f32(has_future) * future[c]
-                )
-                active[t, c] = max(state[t, c], f32(0))
+    for t in range(len(state)):
+        has_past, has_future = t >= dilation, t + dilation < len(state)
+        past, now = taps[t - dilation * has_past, :width], taps[t, width : 2 * width]
+        future = taps[t + dilation * has_future, 2 * width :]
+        for c in range(width):
+            state[t, c] += bias[c] + now[c] + f32(has_past) * past[c] + f32(has_future) * future[c]
+            active[t, c] = max(state[t, c], f32(0))
     return active

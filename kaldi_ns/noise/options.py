@@ -1,5 +1,6 @@
 """Settings of the noise estimators."""
 
+import math
 from dataclasses import dataclass
 
 from kaldi_ns.config.options import Options, option
@@ -15,6 +16,11 @@ class NoiseOptions(Options):
     COMMON = ()
 
     iterations: int = option(3, "Rounds of estimating noise and channel", within=(1, 1000))
+    keep_above: float = option(
+        13.0,
+        "Keep unlabelled sound that is this many dB above its surroundings",
+        within=(0, math.inf),
+    )
     leading_frames: int = option(
         0, "Start from this many first frames; 0 for the quietest ones", within=(0, 1000)
     )

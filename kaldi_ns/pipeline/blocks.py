@@ -17,9 +17,7 @@ _STEADY = 400  # Frames that a background must last to get blocks of its own,
 _CHANGE = 1.0  # and the nats by which it must differ.
 _STEP = 10
 
-_STREAM_HOP = 10
 _STREAM_PAST = 400
-LOOK_AHEAD_MS = 300
 
 
 class Window(NamedTuple):
@@ -95,12 +93,16 @@ def stitched(frames: int, blocks: Iterable[tuple[Window, Sequence[Floats]]]) -> 
 class SlidingWindows:
     """Windows over frames as they arrive. Where they fall depends only on the count of frames."""
 
-    def __init__(self, frame_shift_ms: float) -> None:
-        wait = int(LOOK_AHEAD_MS / frame_shift_ms)
-        self._hop = max(1, min(_STREAM_HOP, wait // 3))
-        self._ahead = wait + 1 - self._hop
+    def __init__(self, hop: int, ahead: int) -> None:
+        self._hop, self._ahead = hop, ahead
         self._frames: Floats | None = None
         self._done = 0  # Of the frames that are held.
+
+    @property
+    def wanted(self) -> int:
+        """The frames that must come before the next window."""
+        held = 0 if self._frames is None else len(self._frames)
+        return self._done + self._hop + self._ahead - held
 
     def push(self, chunk: Floats) -> Iterator[tuple[Floats, Window]]:
         """Take more frames, and yield each window that they complete, with its frames."""

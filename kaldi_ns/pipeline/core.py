@@ -1,24 +1,37 @@
 """Settings and models, put together. The commands and `Denoiser` are faces of this."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kaldi_ns._numeric.arrays import Bools, Floats, generator
+import numpy as np
+
+from kaldi_ns._numeric.arrays import Bools, Floats
 from kaldi_ns._numeric.blas import one_thread
+from kaldi_ns.config.options import warn_of_unused
 from kaldi_ns.errors import InputError
-from kaldi_ns.features.checks import check_values
+from kaldi_ns.features.checks import check_samples
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.labels.stretches import Stretch, from_frames
+from kaldi_ns.io.reports import Report
+from kaldi_ns.labels.stretches import Stretch, from_frames, with_talkers_as_speech
+from kaldi_ns.models.correction import TRAINED_UNDER
+from kaldi_ns.models.gains import Verdict
 from kaldi_ns.pipeline.given_labels import lanes_of
 from kaldi_ns.pipeline.models import Models
 from kaldi_ns.pipeline.rate import is_narrowband
 from kaldi_ns.pipeline.reader import FeatureReader, Frames
-from kaldi_ns.pipeline.settings import Settings
-from kaldi_ns.pipeline.suppressor import Suppressor
-from kaldi_ns.pipeline.utterance import Utterance
+from kaldi_ns.pipeline.report import Tally
+from kaldi_ns.pipeline.settings import AUDIO_MIX_BACK, Settings
+from kaldi_ns.pipeline.suppressor import Details
+from kaldi_ns.pipeline.utterance import Tools, Utterance
+
+if TYPE_CHECKING:
+    from kaldi_ns.features.resynthesis import Resynthesis
+    from kaldi_ns.io.audio import Audio
+
+_PART = 60  # Seconds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,85 +45,126 @@ class Result:
     labels: list[Stretch]  # Empty if the method used none.
 
 
+class Request(NamedTuple):
+    """An utterance's features, and what else is known of it."""
+
+    frames: Frames
+    key: str = ""
+    speaker: str | None = None
+    labels: Sequence[Stretch] | None = None  # As `checked_labels` gives them.
+
+
 class Pipeline:
-    """Takes what its `reader` has read, and labels that were checked. Threads can share it."""
+    """Takes what its `reader` has read, and audio. Threads can share it."""
 
     def __init__(self, settings: Settings, models: Models | None = None) -> None:
-        self.settings, self.models = settings, models or Models.read(settings)
+        self.models = models or Models.read(settings)
+        self.settings = (
+            settings.with_defaults(TRAINED_UNDER) if self.models.correction else settings
+        )
         self.reader = FeatureReader(settings, self._is_narrowband)
-        self._suppressor = functools.lru_cache(maxsize=32)(self._new_suppressor)
+        self._tools = functools.lru_cache(maxsize=32)(self._new_tools)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Pipeline, (self.settings, self.models)
 
-    def utterance(
-        self, options: FeatureOptions, key: str = "", speaker: str | None = None
-    ) -> Utterance:
-        speaker = speaker if speaker in self.models.speech.speakers else None
-        rng = generator(self.settings.suppression.seed, key)
-        return Utterance(self._suppressor(options, speaker), rng)
-
-    @one_thread
-    def denoise(
-        self,
-        frames: Frames,
-        key: str = "",
-        speaker: str | None = None,
-        labels: Sequence[Stretch] | None = None,
-    ) -> Floats:
-        utterance = self.utterance(frames.options, key, speaker)
-        return frames.moved(utterance.denoise(frames.log_mel, self._lanes(frames, labels)))
-
-    @one_thread
-    def analyse(
-        self,
-        frames: Frames,
-        key: str = "",
-        speaker: str | None = None,
-        labels: Sequence[Stretch] | None = None,
-    ) -> Result:
-        utterance = self.utterance(frames.options, key, speaker)
-        speech, details = utterance.describe(frames.log_mel, self._lanes(frames, labels))
-        denoised, present = frames.moved(speech), details.present > 0.5
-        return Result(
-            denoised,
-            frames.moved(details.noise),
-            layout_of(frames.options).variances(denoised, speech, details.variance),
-            details.voiced,
-            self._stretches(present, details.confidence) if present.size else [],
+    def warn_of_unused(
+        self, given: Set[str], detailed: bool = False, searches: bool = False
+    ) -> None:
+        """Name options that do nothing, unless the caller wants details or labels."""
+        models_run = bool(
+            detailed or "labels" in given or self.models.taught or not self.models.network
         )
-
-    @one_thread
-    def labels(
-        self, frames: Frames, speaker: str | None = None, count: int = 1
-    ) -> list[list[Stretch]]:
-        utterance = self.utterance(frames.options, "", speaker)
-        answers, confidence = utterance.search(frames.log_mel, count)
-        return [self._stretches(present, confidence) for present in answers]
-
-    @one_thread
-    def filter(self, samples: Floats, rate: int, key: str = "") -> None:
-        """Denoise mono float32 or int16 samples on the 16-bit scale, in place."""
-        # These two import SciPy's FFT, which callers with features need not wait for.
-        from kaldi_ns.features.extract import extract
-        from kaldi_ns.features.resynthesis import analysis_options, apply_gains
-
-        options = analysis_options(rate)
-        log_mel = extract(samples, options, generator(self.settings.suppression.seed, key))
-        if len(log_mel):
-            check_values(log_mel, options)
-            gains = self.utterance(options, key).denoise(log_mel)
-            gains -= log_mel
-            apply_gains(samples, gains, options, self.settings.suppression.mix_back)
+        warn_of_unused(given, self.settings.unused(models_run, searches))
 
     def check_takes_labels(self) -> None:
         if not self.settings.method.takes_labels:
             raise InputError(f"--method={self.settings.suppression.method} cannot use labels")
 
-    def _new_suppressor(self, options: FeatureOptions, speaker: str | None) -> Suppressor:
-        return Suppressor(
-            self.models.for_speaker(speaker), replace(self.settings, features=options)
+    def utterance(
+        self, options: FeatureOptions, key: str = "", speaker: str | None = None, live: bool = False
+    ) -> Utterance:
+        speaker = speaker if speaker in self.models.speech.speakers else None
+        return Utterance(self._tools(options, speaker, False), key, live)
+
+    def audio(self, rate: int, key: str, live: bool) -> tuple["Resynthesis", Utterance]:
+        # This imports SciPy's FFT, which callers with features need not wait for.
+        from kaldi_ns.features.resynthesis import Resynthesis, analysis_options
+
+        options = analysis_options(rate, fine=self.models.network is not None)
+        return Resynthesis(options), Utterance(self._tools(options, None, True), key, live)
+
+    def denoise(self, request: Request, tally: Tally | None = None) -> Floats:
+        return request.frames.moved(self._judge(request, tally, False)[0].gains)
+
+    def analyse(self, request: Request, tally: Tally | None = None) -> Result:
+        frames, (verdict, details) = request.frames, self._judge(request, tally, True)
+        assert details is not None
+        denoised, present = frames.moved(verdict.gains), details.present > 0.5
+        speech = frames.log_mel + verdict.gains
+        return Result(
+            denoised,
+            frames.moved(details.noise),
+            layout_of(frames.options).variances(denoised, speech, details.variance),
+            verdict.chances[:, 0].copy(),
+            self._stretches(present, details.confidence, frames) if present.size else [],
         )
+
+    @one_thread
+    def labels(self, request: Request, count: int = 1) -> list[list[Stretch]]:
+        utterance = self.utterance(request.frames.options, request.key, request.speaker)
+        answers, confidence = utterance.search(request.frames.log_mel, count)
+        return [self._stretches(present, confidence, request.frames) for present in answers]
+
+    @one_thread
+    def filter(self, samples: Floats, rate: int, key: str = "", tally: Tally | None = None) -> None:
+        """Denoise mono float32 or int16 samples in place, a minute or so at a time."""
+        (sound, utterance), done = self.audio(rate, key, live=False), 0
+        for part in np.array_split(samples, max(round(len(samples) / rate / _PART), 1)):
+            sound.take(part)
+            if count := sound.frames_ready:
+                log_mel = sound.frames(count)
+                verdict = utterance.whole(log_mel)[0]
+                if tally:
+                    tally.add(log_mel, verdict, sound.options, utterance.labels)
+                if self.settings.suppression.strength:
+                    done = _store(samples, done, sound.apply(verdict.gains))
+        if done:
+            _store(samples, done, sound.finish())
+
+    def filter_channels(self, audio: "Audio", cuts: Sequence[float] = ()) -> Report:
+        """Denoise each channel in place. What lies between `cuts`, in seconds, is an utterance."""
+        tally = Tally()
+        check_samples(audio.samples)
+        for number, samples in enumerate(audio.samples):
+            for piece in np.split(samples, [round(cut * audio.rate) for cut in cuts]):
+                self.filter(piece, audio.rate, "", None if number else tally)
+        return tally.report()._replace(seconds=audio.seconds)
+
+    @one_thread
+    def _judge(
+        self, request: Request, tally: Tally | None, detailed: bool
+    ) -> tuple[Verdict, Details | None]:
+        (_, options, log_mel), lanes = request.frames, None
+        utterance = self.utterance(options, request.key, request.speaker)
+        names = utterance.labels
+        if request.labels is not None:
+            names = self.models.labels.labels
+            lanes = lanes_of(request.labels, names, len(log_mel), options.frame_shift / 1000)
+            if not self.settings.suppression.remove_talkers:
+                lanes = with_talkers_as_speech(lanes, names)
+        verdict, details = utterance.whole(log_mel, lanes, detailed)
+        if tally:
+            tally.add(log_mel, verdict, options, names)
+        return verdict, details
+
+    def _new_tools(self, options: FeatureOptions, speaker: str | None, for_audio: bool) -> Tools:
+        settings = replace(self.settings, features=options)
+        if for_audio and settings.suppression.mix_back is None:
+            settings = replace(
+                settings, suppression=replace(settings.suppression, mix_back=AUDIO_MIX_BACK)
+            )
+        return Tools(self.models.for_speaker(speaker), settings)
 
     @one_thread
     def _is_narrowband(self, utterances: list[Floats], options: FeatureOptions) -> bool:
@@ -119,14 +173,15 @@ class Pipeline:
 
         return is_narrowband(utterances, options, self.models.speech, has_speech)
 
-    def _lanes(self, frames: Frames, labels: Sequence[Stretch] | None) -> Floats | None:
-        if labels is None:
-            return None
-        return lanes_of(labels, self.models.labels.labels, len(frames.log_mel), self._shift)
+    def _stretches(self, present: Bools, confidence: Floats, frames: Frames) -> list[Stretch]:
+        return from_frames(
+            present, confidence, self.models.labels.labels, frames.options.frame_shift / 1000
+        )
 
-    def _stretches(self, present: Bools, confidence: Floats) -> list[Stretch]:
-        return from_frames(present, confidence, self.models.labels.labels, self._shift)
 
-    @property
-    def _shift(self) -> float:
-        return self.settings.features.frame_shift / 1000
+def _store(samples: Floats, start: int, values: Floats) -> int:
+    """Put values among samples of any type, and return where they end."""
+    if samples.dtype.kind == "i":
+        values = np.rint(values).clip(-32768, 32767)
+    samples[start : start + len(values)] = values
+    return start + len(values)

@@ -4,19 +4,17 @@ import os
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns.config.options import warn_of_unused
 from kaldi_ns.config.parser import OptionParser
-from kaldi_ns.errors import InputError
+from kaldi_ns.features.checks import checked_samples
 from kaldi_ns.io.files import PathLike
 from kaldi_ns.labels.stretches import Stretch
-from kaldi_ns.pipeline.core import Pipeline, Result
+from kaldi_ns.pipeline.core import Pipeline, Request, Result
 from kaldi_ns.pipeline.given_labels import checked_labels
+from kaldi_ns.pipeline.live import AudioStream, Stream
 from kaldi_ns.pipeline.settings import Settings
-from kaldi_ns.pipeline.stream import Stream
 
 
 class Denoiser:
@@ -33,10 +31,10 @@ class Denoiser:
         parser = OptionParser(Settings.groups())
         for name in options:
             parser.kind(name)
-        paths = [config] if isinstance(config, str | os.PathLike) else config
-        settings = Settings.of(parser.read_configs(paths) | options)
-        warn_of_unused(settings.given, settings.unused(searches=True))
-        self._pipeline = Pipeline(settings)
+        paths = [config] if isinstance(config, str | os.PathLike) else list(config)
+        values = parser.read_configs(paths) | options | ({"config": paths} if paths else {})
+        self._pipeline = Pipeline(Settings.of(values))
+        self._pipeline.warn_of_unused(values.keys(), detailed=True, searches=True)
 
     def __call__(
         self,
@@ -50,8 +48,7 @@ class Denoiser:
 
         `speaker` picks a speaker of an adapted speech model. `labels` replace the label search.
         """
-        frames = self._pipeline.reader.read(features)
-        return self._pipeline.denoise(frames, key, speaker, self._checked(labels))
+        return self._pipeline.denoise(self._request(features, key, speaker, labels))
 
     def analyse(
         self,
@@ -62,32 +59,35 @@ class Denoiser:
         labels: Iterable[Stretch] | None = None,
     ) -> Result:
         """Denoise as a call does, and also give the noise, the uncertainty and the labels."""
-        frames = self._pipeline.reader.read(features)
-        return self._pipeline.analyse(frames, key, speaker, self._checked(labels))
+        return self._pipeline.analyse(self._request(features, key, speaker, labels))
 
     def labels(
         self, features: ArrayLike, *, speaker: str | None = None, count: int = 1
     ) -> list[list[Stretch]]:
         """Only search for labels. Gives up to `count` different answers, the best first."""
-        return self._pipeline.labels(self._pipeline.reader.read(features), speaker, count)
+        return self._pipeline.labels(self._request(features, "", speaker, None), count)
 
     def audio(self, samples: ArrayLike, rate: int, key: str = "") -> Floats:
         """Denoise mono audio on any scale, giving float32 of the same length and timing."""
-        audio = np.array(samples, np.float32)
-        if audio.ndim != 1:
-            raise InputError(f"Expected mono audio, not an array of shape {audio.shape}")
-        peak = float(np.abs(audio).max(initial=0))
-        scale = 32768 if peak <= 4 else 1  # Kaldi's floor under the logarithm assumes 16 bits.
-        audio *= scale
+        audio = checked_samples(samples).copy()
         self._pipeline.filter(audio, rate, key)
-        return audio / scale
+        return audio
 
     def stream(self, key: str = "", *, speaker: str | None = None) -> Stream:
         """Start denoising features as they arrive."""
         return Stream(self._pipeline, key, speaker)
 
-    def _checked(self, labels: Iterable[Stretch] | None) -> list[Stretch] | None:
+    def audio_stream(self, rate: int, key: str = "") -> AudioStream:
+        """Start denoising mono audio as it arrives."""
+        return AudioStream(self._pipeline, rate, key)
+
+    def _request(
+        self, features: ArrayLike, key: str, speaker: str | None, labels: Iterable[Stretch] | None
+    ) -> Request:
+        request = Request(self._pipeline.reader.read(features), key, speaker)
         if labels is None:
-            return None
+            return request
         self._pipeline.check_takes_labels()
-        return checked_labels({"": labels}, self._pipeline.models.labels.labels)[""]
+        return request._replace(
+            labels=checked_labels({key: labels}, self._pipeline.models.labels.labels)[key]
+        )

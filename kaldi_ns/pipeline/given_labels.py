@@ -8,7 +8,7 @@ from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.labels.stretches import OTHER, SPEECH, Stretch, check_stretch, spelled_as, to_frames
 
 _OVERSHOOT = 0.5  # Seconds after an utterance's end at which a label may still start.
-_ANYWHERE = Stretch(0, 1e7, SPEECH, 0.5)
+_ANYWHERE = Stretch(0, 1e7, SPEECH)
 
 
 def checked_labels(

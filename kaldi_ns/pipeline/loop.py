@@ -2,13 +2,12 @@
 
 import collections
 import functools
-import itertools
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Generic, TypeVar
 
-from kaldi_ns.errors import InputError, UtteranceError
+from kaldi_ns.errors import InputError, NothingDone, UtteranceError
 
 log = logging.getLogger(__name__)
 
@@ -16,17 +15,12 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 
 
-def started(items: Iterator[Item]) -> Iterator[Item]:
-    """Read the first item now, so that a bad input is found before any output is opened."""
-    return itertools.chain(list(itertools.islice(items, 1)), items)
-
-
 class Loop(Generic[Item, Output]):
     """Applies `work` to each utterance, and yields the results in the order of the input."""
 
     def __init__(
         self,
-        items: Iterable[tuple[str, Item]],
+        items: Iterable[tuple[str, Item | UtteranceError]],
         work: Callable[[str, Item], Output],
         threads: int = 1,
     ) -> None:
@@ -35,6 +29,7 @@ class Loop(Generic[Item, Output]):
         self.failures: dict[str, str] = {}
 
     def __iter__(self) -> Iterator[tuple[str, Output]]:
+        """If no utterance is done it raises `NothingDone`, so that no output is replaced."""
         for key, result in self._results():
             try:
                 output = result()
@@ -47,22 +42,28 @@ class Loop(Generic[Item, Output]):
                 log.debug(f"Processed {key}")
                 self.done += 1
                 yield key, output
+        if not self.done:
+            self.log_counts()
+            raise NothingDone
 
-    def status(self) -> int:
-        """Log the counts, and give the exit status."""
+    def log_counts(self) -> None:
         log.info(f"Done {self.done} utterances, failed for {len(self.failures)}")
-        return 0 if self.done else 1
+
+    def _attempt(self, key: str, item: Item | UtteranceError) -> Output:
+        if isinstance(item, UtteranceError):
+            raise item
+        return self._work(key, item)
 
     def _results(self) -> Iterator[tuple[str, Callable[[], Output]]]:
         if self._threads == 1:
             yield from (
-                (key, functools.partial(self._work, key, item)) for key, item in self._items
+                (key, functools.partial(self._attempt, key, item)) for key, item in self._items
             )
             return
         with ThreadPoolExecutor(self._threads) as pool:
             waiting: collections.deque[tuple[str, Future[Output]]] = collections.deque()
             for key, item in self._items:
-                waiting.append((key, pool.submit(self._work, key, item)))
+                waiting.append((key, pool.submit(self._attempt, key, item)))
                 if len(waiting) > 2 * self._threads:
                     key, future = waiting.popleft()
                     yield key, future.result

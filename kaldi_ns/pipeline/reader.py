@@ -17,6 +17,8 @@ from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.pipeline.settings import Settings
 
+Entry = tuple[str, Floats | UtteranceError]
+
 _PREVIEW = 50  # Utterances, at most, that are read before a table's first is denoised.
 
 
@@ -31,9 +33,9 @@ class Frames(NamedTuple):
     def of(cls, features: Floats, options: FeatureOptions) -> "Frames":
         return cls(features, options, layout_of(options).log_mel(features))
 
-    def moved(self, log_mel: Floats) -> Floats:
-        """The features that these would be, with other log-Mel frames."""
-        return layout_of(self.options).moved(self.features, self.log_mel, log_mel)
+    def moved(self, gains: Floats) -> Floats:
+        """The features that these would be, with log gains added to their log-Mel frames."""
+        return layout_of(self.options).moved(self.features, self.log_mel, gains)
 
 
 class FeatureReader:
@@ -66,7 +68,7 @@ class FeatureReader:
         return float32(matrix)
 
     def options(self, columns: int) -> FeatureOptions:
-        options = checks.options_for_width(self._settings.features, columns)
+        options = checks.options_for_width(self._stated(columns), columns)
         checks.check_width(options, columns)
         return options
 
@@ -89,13 +91,13 @@ class FeatureReader:
                 self._trusted.add(columns)
                 self._pools.pop(columns, None)
 
-    def previewed(self, table: Iterator[tuple[str, Floats]]) -> Iterator[tuple[str, Floats]]:
+    def previewed(self, table: Iterator[Entry]) -> Iterator[Entry]:
         """A table whose start has been judged now, before any output is opened."""
         head, sample = [], list[Floats]()
         for item in itertools.islice(table, _PREVIEW):
             head.append(item)
             with contextlib.suppress(UtteranceError):  # It gets its warning when its turn comes.
-                sample.append(self.matrix(item[1]))
+                sample += [] if isinstance(item[1], Exception) else [self.matrix(item[1])]
             if sum(map(len, sample)) >= checks.SAMPLE_FRAMES:
                 break
         if sample:
@@ -104,12 +106,21 @@ class FeatureReader:
             self._trusted.add(columns)
         return itertools.chain(head, table)
 
+    def _stated(self, columns: int) -> FeatureOptions:
+        """A config that does not give the bins means Kaldi's 23, which matters if pitch follows."""
+        options = self._settings.features
+        if "config" in self._settings.given and columns - options.columns in checks.PITCH_COLUMNS:
+            return replace(options, num_mel_bins=options.bins)
+        return options
+
     def _judge(self, matrices: Sequence[Floats]) -> None:
         settings = self._settings
         if settings.extractor.subtract_mean:
             raise InputError("Features made with --subtract-mean=true cannot be denoised")
-        checks.check_sample(matrices, settings.features)
-        if not settings.given & {"sample_frequency", "high_freq"}:
+        if settings.extractor.output_format != "kaldi":
+            raise InputError("Features made with --output-format=htk cannot be denoised")
+        checks.check_sample(matrices, self._stated(matrices[0].shape[1]))
+        if not settings.given & {"sample_frequency", "high_freq", "preset"}:
             options = self.options(matrices[0].shape[1])
             starts = [Frames.of(m[: checks.SAMPLE_FRAMES], options).log_mel for m in matrices]
             if self._is_narrowband(starts, options):

@@ -2,9 +2,12 @@
 
 import math
 import typing
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any
 
+import numpy as np
+
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.features.options import (
@@ -15,30 +18,35 @@ from kaldi_ns.features.options import (
     SpeakerOptions,
 )
 from kaldi_ns.labels.search import SearchOptions
+from kaldi_ns.models.views import STRIDE
 from kaldi_ns.noise.methods import METHODS, Method
 from kaldi_ns.noise.options import PARTICLE_OPTIONS, SAMPLER_OPTIONS, NoiseOptions
 from kaldi_ns.vts.engine import EngineOptions
 
-# The correction makes up for a rougher estimate, so with it these are the defaults.
-UNDER_CORRECTION = {
-    "iterations": 2,
-    "coarse_gaussians": 16,
-    "fine_gaussians": 64,
-    "noise_beam": 0.0,
-}
+NATS_PER_DB = math.log(10) / 10
+# Recognisers that were trained on noise are hurt more by a deep gain's artefacts than by noise.
+AUDIO_MIX_BACK = 0.25
+_WINDOW_LAG = 20  # Milliseconds that audio waits for its windows, before the network sees it.
 
 
 @dataclass(frozen=True)
 class SuppressionOptions(Options):
-    COMMON = ("method", "max_attenuation", "mix_back")
+    COMMON = ("strength", "remove_talkers", "method", "max_attenuation")
 
-    method: str = option("auto", "How to estimate the noise", choices=tuple(METHODS))
-    correction: bool = option(True, "auto: apply the learned correction, to a quicker estimate")
+    strength: float = option(
+        1.0, "0 leaves the input unchanged; over 1 removes more", within=(0, 2)
+    )
+    remove_talkers: bool = option(False, "Remove brief, quiet voices nearby, as noise")
+    method: str = option("auto", "How to find the noise", choices=tuple(METHODS))
+    correction: bool = option(True, "auto: use the network; false leaves igmm with labels")
     max_attenuation: float = option(
         math.inf, "Most that a bin may be lowered, dB", within=(0, math.inf)
     )
-    # Recognisers that were trained on noise are hurt more by a deep gain's artefacts than by noise.
-    mix_back: float = option(0.25, "Share of the input left in denoised audio", within=(0, 1))
+    mix_back: float | None = option(
+        None,
+        f"Share of the input that is left in; {AUDIO_MIX_BACK} in audio, 0 in features",
+        within=(0, 1),
+    )
     allow_gain: bool = option(False, "Let an estimate be louder than the input, as the papers do")
     floor: str = option(
         "silence",
@@ -51,12 +59,38 @@ class SuppressionOptions(Options):
     def corrects(self) -> bool:
         return self.method == "auto" and self.correction
 
+    def shaped(self, gains: Floats) -> Floats:
+        """Log power gains, after the mixing back, the strength and the limit."""
+        if share := self.mix_back:
+            gains = 2 * np.log(share + (1 - share) * np.exp(gains / 2))
+        if self.strength != 1:
+            gains = gains * self.strength
+        if math.isfinite(self.max_attenuation):
+            gains = np.maximum(gains, -self.max_attenuation * NATS_PER_DB)
+        return gains
+
+
+@dataclass(frozen=True)
+class LiveOptions(Options):
+    max_lag: float = option(
+        140.0, "Most that a stream's output trails its input, ms", within=(40, 2000)
+    )
+
+    def steps(self, frame_shift: float) -> tuple[int, int]:
+        """The network's steps that a stream answers for at once, and those that it looks ahead."""
+        steps = max(int((self.max_lag - _WINDOW_LAG) / (STRIDE * frame_shift)), 1)
+        return steps - steps // 3, steps // 3
+
 
 @dataclass(frozen=True)
 class ModelOptions(Options):
     speech_model: str | None = option(None, "Speech model file; the embedded one")
     label_model: str | None = option(None, "Label model directory; the embedded one")
-    correction_model: str | None = option(None, "Correction model file; the embedded one")
+    correction_model: str | None = option(None, "Network file; the embedded one")
+
+
+DENOISING: list[type[Options]] = [SuppressionOptions, ModelOptions]
+DENOISING += [EngineOptions, NoiseOptions, SearchOptions]
 
 
 @dataclass(frozen=True)
@@ -70,6 +104,7 @@ class Settings:
     engine: EngineOptions
     noise: NoiseOptions
     search: SearchOptions
+    live: LiveOptions
 
     @classmethod
     def groups(cls) -> list[type[Options]]:
@@ -78,19 +113,27 @@ class Settings:
     @classmethod
     def of(cls, values: Values) -> "Settings":
         """Settings from the options of any group, by name. Other names are left to the caller."""
-        given = frozenset(values)
-        if SuppressionOptions.among(values).corrects:
-            values = UNDER_CORRECTION | values
         groups: list[Any] = [group.among(values) for group in cls.groups()]
-        return cls(given, *groups)
+        return cls(frozenset(values), *groups)
 
     @property
     def method(self) -> Method:
         return METHODS[self.suppression.method]
 
-    def unused(self, searches: bool = False) -> dict[str, set[str]]:
-        """The options that have no effect, by the reason. `searches` if labels are wanted too."""
+    def with_defaults(self, defaults: Values) -> "Settings":
+        """These settings, with other values for some options that the user did not state."""
+        defaults = {name: value for name, value in defaults.items() if name not in self.given}
+        groups = (getattr(self, field.name) for field in fields(self)[1:])
+        changed: list[Any] = [group.among(vars(group) | defaults) for group in groups]
+        return Settings(self.given, *changed)
+
+    def unused(self, models_run: bool, searches: bool) -> dict[str, set[str]]:
+        """The options that have no effect, by the reason.
+
+        `models_run` unless the network does all the work, and `searches` if labels are wanted.
+        """
         name, method = self.suppression.method, self.method
+        labelled = searches or (models_run and method.needs_labels)
         needs = (
             ({"correction"}, name == "auto"),
             ({"correction_model"}, self.suppression.corrects),
@@ -100,8 +143,14 @@ class Settings:
             ({"background_components"}, not method.finite),
             (SAMPLER_OPTIONS, method.samples(self.noise)),
             (PARTICLE_OPTIONS, method.particles),
-            (SearchOptions.names(), searches or method.needs_labels),
-            ({"label_model"}, searches or method.needs_labels or "labels" in self.given),
+            (EngineOptions.names() | NoiseOptions.names() | {"allow_gain"}, models_run),
+            ({"speech_model"}, models_run or searches),
+            (SearchOptions.names(), labelled),
+            (
+                {"label_model", "remove_talkers"},
+                labelled or "labels" in self.given or name == "auto",
+            ),
+            ({"label_model"}, models_run or searches),
             ({"speech_threshold"}, searches),
         )
         other_type = FBANK_OPTIONS if self.features.is_mfcc else MFCC_OPTIONS

@@ -7,24 +7,23 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, float32, row_maxima
 from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import bin_map
-from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.labels.search import LabelSearch, Recognition
-from kaldi_ns.models.correction import correction_input
+from kaldi_ns.models.gains import Verdict
 from kaldi_ns.models.labels import for_overlap
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.fitting import Block
+from kaldi_ns.noise.guard import least_gains
 from kaldi_ns.noise.methods import background_sizes, estimate_noise
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.pipeline.models import Models
-from kaldi_ns.pipeline.settings import Settings
+from kaldi_ns.pipeline.settings import NATS_PER_DB, Settings
 from kaldi_ns.vts.engine import Channel, Engine, Inference
 from kaldi_ns.vts.estimates import noise_estimate, speech_estimate, speech_variance
 from kaldi_ns.vts.survey import Level, Survey, survey
 
-_NATS_PER_DB = math.log(10) / 10
 _MEMORY = 1000  # Frames over which what earlier blocks showed fades by a factor of e.
 _DEPTH = 3.0  # Input further than this under the model's silence passes through untouched.
 _SPEECH_REACH = 15  # Frames around labelled speech that may still hold its weak sounds.
@@ -54,8 +53,9 @@ class Memory(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """The model's account of a block. Frames are relative to `level`."""
+    """The model's account of a block. All but `log_mel` is relative to `level`."""
 
+    log_mel: Floats  # (T, D)
     level: float
     frames: Floats  # (T, D)
     speech: Floats  # (T, D)
@@ -73,9 +73,8 @@ class Analysis:
 class Details(NamedTuple):
     """What is found on the way to the speech. With no labels, the last two have no columns."""
 
-    noise: Floats  # (T, D)
+    noise: Floats  # (T, D) log gains that would leave the noise alone
     variance: Floats  # (T, D) of the speech estimate
-    voiced: Floats  # (T,) chance of speech
     present: Floats  # (T, labels) 1 where the best answer has the label
     confidence: Floats  # (T, labels)
 
@@ -93,7 +92,12 @@ class Suppressor:
 
     @functools.cached_property
     def search(self) -> LabelSearch:
-        return LabelSearch(self.models.labels, self.settings.features, self.settings.search)
+        return LabelSearch(
+            self.models.labels,
+            self.settings.features,
+            self.settings.search,
+            self.settings.suppression.remove_talkers,
+        )
 
     def analyse(
         self, log_mel: Floats, labels: Floats | None, memory: Memory, rng: np.random.Generator
@@ -103,14 +107,14 @@ class Suppressor:
         if labels is None and self._method.needs_labels:
             recognition = self.search.recognise(log_mel, memory.search_level)
             labels = recognition.confidence
-        widened = None if labels is None else _widen(labels)
-        found = survey(log_mel, widened, self.settings.noise.leading_frames)
+        spread = None if labels is None else widened(labels)
+        found = survey(log_mel, spread, self.settings.noise.leading_frames)
         level = found.level.joined(memory.level).value
 
         engine = self._engine
         frames = np.maximum(log_mel - np.float32(level), self._lowest)
-        block = Block(frames, None if widened is None else widened[:, 0], memory.channel)
-        sources = self._sources(found, level, len(frames), widened)
+        block = Block(frames, None if spread is None else spread[:, 0], memory.channel)
+        sources = self._sources(found, level, len(frames), spread)
         noise, channel = estimate_noise(
             self._method, engine, block, sources, self.settings.noise, rng
         )
@@ -120,33 +124,38 @@ class Suppressor:
             speech += (1 - block.speech[:, None]) * (self._floor(channel) - speech)
         search_level = Level() if recognition is None else recognition.level
         evidence = Memory(found.level, search_level, channel)
-        return Analysis(level, frames, speech, labels, recognition, inference, evidence)
+        return Analysis(log_mel, level, frames, speech, labels, recognition, inference, evidence)
 
-    def denoise(self, log_mel: Floats, analysis: Analysis) -> Floats:
-        """The (T, D) output for the frames that were analysed."""
-        options, change = self.settings.suppression, analysis.speech - analysis.frames
-        if (correction := self.models.correction) is not None:
-            inputs = self.correction_input(analysis, correction.features)
-            change += correction(inputs, self.settings.features)
-        least = np.maximum(self._lowest - analysis.frames, -options.max_attenuation * _NATS_PER_DB)
-        np.maximum(change, least, out=change)
-        return float32(log_mel + (change if options.allow_gain else np.minimum(change, 0)))
-
-    def correction_input(self, analysis: Analysis, target: FeatureOptions) -> Floats:
-        assert analysis.labels is not None
-        values = analysis.frames, analysis.speech, analysis.noise, analysis.labels
-        return correction_input(*values, self.settings.features, target)
+    def verdict(self, analysis: Analysis) -> Verdict:
+        """The gains for the frames that were analysed, and their labels or their voicing."""
+        frames, labels, features = analysis.frames, analysis.labels, self.settings.features
+        gains = analysis.speech - frames
+        if (correction := self.models.correction) and labels is not None:
+            gains += correction(frames, analysis.speech, analysis.noise, labels, features)
+        np.maximum(gains, self._lowest - frames, out=gains)
+        if math.isfinite(margin := self.settings.noise.keep_above * NATS_PER_DB):
+            lift = np.maximum(least_gains(analysis.log_mel, margin) - gains, 0)
+            if labels is not None:  # A label may say what such a sound is, or that it is no speech.
+                spread = widened(labels)
+                lift *= 1 - row_maxima(spread[:, 1:])[:, None]
+                lift *= spread[:, :1] if analysis.recognition is None else 1
+            gains += lift
+        if not self.settings.suppression.allow_gain:
+            np.minimum(gains, 0, out=gains)
+        if labels is None:
+            voiced = analysis.inference.posteriors.speech @ self._engine.fine.model.voiced
+            labels = voiced.clip(0, 1)[:, None]
+        return Verdict(gains, labels)
 
     def details(self, analysis: Analysis) -> Details:
         frames, inference, options = analysis.frames, analysis.inference, self._engine.options
         noise = noise_estimate(frames, *inference, float(options.noise_residual)).mean
+        noise += np.float32(analysis.level) - analysis.log_mel
         variance = speech_variance(frames, *inference, float(options.speech_residual))
-        voiced = inference.posteriors.speech @ self._engine.fine.model.voiced
         confidence = frames[:, :0] if analysis.labels is None else analysis.labels
         found = analysis.recognition
         present = float32(confidence > 0 if found is None else found.hypotheses[0].present)
-        noise += np.float32(analysis.level)
-        return Details(noise, variance, voiced.clip(0, 1), present, confidence)
+        return Details(noise, variance, present, confidence)
 
     def _sources(
         self, found: Survey, level: float, frames: int, labels: Floats | None
@@ -171,17 +180,17 @@ class Suppressor:
 
 
 @kernel
-def _widen(labels: Floats) -> Floats:
+def widened(labels: Floats) -> Floats:
     """Spread each label's confidence to the frames within its reach."""
-    frames, widened = len(labels), labels.copy()
+    frames, result = len(labels), labels.copy()
     for i in range(labels.shape[1]):
         reach = _EVENT_REACH if i else _SPEECH_REACH
         for t in range(frames):
             value = labels[t, i]
             if value > labels[max(t - 1, 0), i]:
                 for near in range(max(t - reach, 0), t):
-                    widened[near, i] = max(widened[near, i], value)
+                    result[near, i] = max(result[near, i], value)
             if value > labels[min(t + 1, frames - 1), i]:
                 for near in range(t + 1, min(t + 1 + reach, frames)):
-                    widened[near, i] = max(widened[near, i], value)
-    return widened
+                    result[near, i] = max(result[near, i], value)
+    return result

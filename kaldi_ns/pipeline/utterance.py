@@ -1,73 +1,144 @@
-"""One utterance on its way through the suppressor: whole, in blocks, or live."""
+"""One utterance on its way from log-Mel frames to gains: whole, in parts, or live."""
 
-from collections.abc import Iterable, Iterator
+import functools
+import itertools
+from collections.abc import Sequence
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Bools, Floats
-from kaldi_ns.labels import n_best
-from kaldi_ns.pipeline import blocks
-from kaldi_ns.pipeline.blocks import SlidingWindows, Window
-from kaldi_ns.pipeline.suppressor import Analysis, Details, Memory, Suppressor
+from kaldi_ns._numeric.arrays import Bools, Floats, generator
+from kaldi_ns.features.silence import silent
+from kaldi_ns.labels.stretches import SPEECH, with_talkers_as_speech
+from kaldi_ns.models.gains import Prepared, Run, Verdict
+from kaldi_ns.models.views import STRIDE
+from kaldi_ns.noise.guard import spare_fragment
+from kaldi_ns.pipeline.gaps import Gaps
+from kaldi_ns.pipeline.mixture_pass import MixturePass
+from kaldi_ns.pipeline.models import Models
+from kaldi_ns.pipeline.settings import Settings
+from kaldi_ns.pipeline.suppressor import Details, Suppressor, widened
+
+_BLOCK, _AHEAD = 500, 50  # Steps of the network, where the whole utterance is at hand.
+
+
+class Tools:
+    """The models, each made ready for one feature setting on first use. Threads can share them."""
+
+    def __init__(self, models: Models, settings: Settings) -> None:
+        self.models, self.settings = models, settings
+
+    @functools.cached_property
+    def suppressor(self) -> Suppressor:
+        return Suppressor(self.models, self.settings)
+
+    @functools.cached_property
+    def network(self) -> Prepared | None:
+        if (network := self.models.network) is None:
+            return None
+        return Prepared(network, self.settings.features, self.settings.suppression.remove_talkers)
 
 
 class Utterance:
-    """Owns the windows over an utterance's log-Mel frames, and what each hands to the next."""
+    """Carries one utterance past digital silence, and through the network, the mixture or both.
 
-    def __init__(self, suppressor: Suppressor, rng: np.random.Generator) -> None:
-        self._suppressor, self._rng, self._memory = suppressor, rng, suppressor.no_memory
-        self._live = SlidingWindows(suppressor.settings.features.frame_shift)
+    With a network, the mixture has a say only where labels tell of what the network cannot know:
+    in labels that the user gives, and in sounds that a label model was taught.
+    """
 
-    def analyses(
-        self, log_mel: Floats, lanes: Floats | None = None
-    ) -> Iterator[tuple[Window, Analysis]]:
-        """Each block of a whole utterance. `lanes` are (T, labels) confidences, if known."""
-        for window in blocks.windows(log_mel):
-            yield window, self._analyse(log_mel, window, lanes)
+    def __init__(self, tools: Tools, key: str, live: bool = False) -> None:
+        self._tools, self._key, settings = tools, key, tools.settings
+        self._features, self._options = settings.features, settings.suppression
+        self._hop, self._ahead = settings.live.steps(settings.features.frame_shift)
+        schedule = (self._hop, self._ahead) if live else (_BLOCK, _AHEAD)
+        self._run = Run(tools.network, *schedule) if tools.network else None
+        self._taught = tools.models.taught
 
-    def denoise(self, log_mel: Floats, lanes: Floats | None = None) -> Floats:
-        parts = ((w, [self._speech(log_mel, w, a)]) for w, a in self.analyses(log_mel, lanes))
-        return blocks.stitched(len(log_mel), parts)[0]
+    @functools.cached_property
+    def mixture(self) -> MixturePass:
+        rng = generator(self._options.seed, self._key)
+        return MixturePass(self._tools.suppressor, rng, STRIDE * self._hop, STRIDE * self._ahead)
 
-    def describe(self, log_mel: Floats, lanes: Floats | None = None) -> tuple[Floats, Details]:
-        """What `denoise` gives, and what was found on the way."""
-        parts = (
-            (window, [self._speech(log_mel, window, analysis), *self._suppressor.details(analysis)])
-            for window, analysis in self.analyses(log_mel, lanes)
+    @property
+    def labels(self) -> Sequence[str]:
+        """What the columns of a verdict's chances stand for, unless labels were given."""
+        if self._tools.network and not self._taught:
+            return self._tools.network.labels
+        return (
+            self._tools.models.labels.labels
+            if self._tools.settings.method.needs_labels
+            else [SPEECH]
         )
-        speech, *details = blocks.stitched(len(log_mel), parts)
-        return speech, Details(*details)
+
+    def whole(
+        self, log_mel: Floats, lanes: Floats | None = None, detailed: bool = False
+    ) -> tuple[Verdict, Details | None]:
+        """Judge (T, D) frames, which may be one part of many. `lanes` are given labels, if any."""
+        gaps = Gaps(log_mel, self._features)
+        log_mel, lanes = gaps.closed(log_mel), None if lanes is None else gaps.closed(lanes)
+        mixed = details = None
+        if detailed or lanes is not None or self._taught or self._run is None:
+            mixed, details = self.mixture.whole(log_mel, lanes, detailed)
+        verdict = self._run.whole(log_mel) if self._run else mixed
+        assert verdict is not None
+        if self._run:
+            spare_fragment(log_mel, verdict.gains)
+        if self._run and mixed and (lanes is not None or self._taught):
+            verdict = self._combined(verdict, mixed, lanes is not None)
+        verdict = self._shaped(Verdict(*map(gaps.reopened, verdict)))
+        return verdict, details and Details(*map(gaps.reopened, details))
 
     def search(self, log_mel: Floats, count: int) -> tuple[list[Bools], Floats]:
         """Up to `count` (T, labels) answers, the best first, and the labels' confidences."""
-        confidences, answers = [], []
-        for window in blocks.windows(log_mel):
-            earlier = self._memory.search_level
-            found = self._suppressor.search.recognise(log_mel[window.seen], earlier, count, True)
-            self._remember(self._memory._replace(search_level=found.level), window)
-            confidences.append(found.confidence[window.inner])
-            answers.append([h._replace(present=h.present[window.inner]) for h in found.hypotheses])
-        return n_best.joined(answers, count), np.concatenate(confidences)
+        gaps = Gaps(log_mel, self._features)
+        answers, confidence = self.mixture.search(gaps.closed(log_mel), count)
+        return [gaps.reopened(answer) for answer in answers], gaps.reopened(confidence)
 
-    def accept(self, log_mel: Floats) -> list[Floats]:
-        """Take more frames of live input, and give those that are now denoised."""
-        return self._answer(self._live.push(log_mel))
+    @property
+    def wanted(self) -> int:
+        """The frames of live input that must come before any more can be answered for."""
+        return (self._run or self.mixture).wanted
 
-    def finish(self) -> list[Floats]:
-        return self._answer(self._live.flush())
+    def accept(self, log_mel: Floats) -> Verdict:
+        """Take more frames of live input, and answer for the oldest that have no answer yet."""
+        gaps, parts = silent(log_mel, self._features), []
+        edges = (np.flatnonzero(gaps[1:] != gaps[:-1]) + 1).tolist()
+        for start, stop in itertools.pairwise([0, *edges, len(gaps)]):
+            if gaps[start]:  # What came before a silence need not wait for what follows it.
+                parts += [*self._live(None), self._nothing(stop - start)]
+            else:
+                parts += self._live(log_mel[start:stop])
+        return self._shaped(Verdict.joined(parts or [self._nothing(0)]))
 
-    def _answer(self, windows: Iterable[tuple[Floats, Window]]) -> list[Floats]:
-        return [self._speech(x, w, self._analyse(x, w, None))[w.inner] for x, w in windows]
+    def finish(self) -> Verdict:
+        return self._shaped(Verdict.joined([self._nothing(0), *self._live(None)]))
 
-    def _analyse(self, log_mel: Floats, window: Window, lanes: Floats | None) -> Analysis:
-        lanes = None if lanes is None else lanes[window.seen]
-        analysis = self._suppressor.analyse(log_mel[window.seen], lanes, self._memory, self._rng)
-        self._remember(analysis.found, window)
-        return analysis
+    def _live(self, log_mel: Floats | None) -> list[Verdict]:
+        """Pass frames on or, given None, have all that are held answered for."""
 
-    def _speech(self, log_mel: Floats, window: Window, analysis: Analysis) -> Floats:
-        return self._suppressor.denoise(log_mel[window.seen], analysis)
+        def step(stage: Run | MixturePass) -> list[Verdict]:
+            return stage.drain() if log_mel is None else stage.accept(log_mel)
 
-    def _remember(self, found: Memory, window: Window) -> None:
-        seen = window.seen.stop - window.seen.start
-        self._memory = self._memory.after(found, window.advance, seen)
+        if self._run is None or not self._taught:
+            return step(self._run or self.mixture)
+        # Both answer for the same frames at the same times.
+        pairs = zip(step(self._run), step(self.mixture), strict=True)
+        return [self._combined(ours, mixed, False) for ours, mixed in pairs]
+
+    def _combined(self, ours: Verdict, mixed: Verdict, given: bool) -> Verdict:
+        chances = mixed.chances
+        if given:
+            say = np.maximum(chances[:, 1:].max(1, initial=0), 1 - widened(chances)[:, 0])
+        else:
+            say = chances[:, self._taught].max(1)
+        gains = ours.gains + say[:, None] * np.minimum(mixed.gains - ours.gains, 0)
+        return Verdict(gains, chances)
+
+    def _nothing(self, frames: int) -> Verdict:
+        shapes = ((frames, self._features.bins), (frames, len(self.labels)))
+        return Verdict(*(np.zeros(shape, np.float32) for shape in shapes))
+
+    def _shaped(self, verdict: Verdict) -> Verdict:
+        gains, chances = verdict
+        if not self._options.remove_talkers and chances.shape[1] == len(self.labels):
+            chances = with_talkers_as_speech(chances, self.labels)
+        return Verdict(self._options.shaped(gains), chances)

@@ -9,13 +9,12 @@ import scipy.fft
 
 from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.config.options import Options, option
-from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.labels.stretches import SPEECH, Stretch
+from kaldi_ns.errors import InputError
+from kaldi_ns.labels.stretches import SPEECH, TALKER, Stretch
 
 Item = TypeVar("Item")
 Clips = Mapping[str, Sequence[Floats]]  # Recordings of each kind of sound.
 
-TALKER = "talker"
 _ACTIVE_DB = 25  # A sound's level and extent come from the 10 ms frames this near its peak.
 
 
@@ -60,8 +59,6 @@ class Mixer:
         """Pad the speech, then add one background at `snr` dB and some events."""
         options, rng = self.options, self.rng
         level = self.level(speech)
-        if level == 0:
-            raise UtteranceError("it is silent, so no level of noise gives the SNR")
         padding = rng.uniform(options.min_padding, options.max_padding, 2) * self.rate
         before, after = padding.astype(int)
         start, stop = self.extent(speech)

@@ -67,6 +67,15 @@ def chirp(rng: Random) -> Floats:
     return tone(rng, hertz, 2) * np.hanning(samples)
 
 
+def howl(rng: Random) -> Floats:
+    """An animal's call or a siren: overtones above the pitch of speech, through resonances."""
+    samples = int(log_uniform(rng, 0.25, 1.6) * RATE)
+    bend = rng.uniform(0.02, 0.15) * drift(rng, samples, log_uniform(rng, 1, 12))
+    sound = tone(rng, log_uniform(rng, 520, 1300) * np.exp(bend), 12)
+    sound += log_uniform(rng, 0.01, 0.4) * rng.standard_normal(samples)
+    return filtered(sound * np.hanning(samples) ** rng.uniform(0.1, 0.6), colour(rng, 9))
+
+
 def bang(rng: Random) -> Floats:
     """A knock, crash or clink: noise or a few resonances, dying away."""
     samples = int(log_uniform(rng, 0.06, 1.2) * RATE)
@@ -104,15 +113,6 @@ def hum(rng: Random, samples: int) -> Floats:
     """A motor."""
     bend = log_uniform(rng, 0.001, 0.1) * drift(rng, samples, log_uniform(rng, 0.3, 5))
     return tone(rng, log_uniform(rng, 40, 500) * np.exp(bend), 16)
-
-
-def tune(rng: Random, samples: int) -> Floats:
-    def note(rng: Random) -> Floats:
-        length = int(log_uniform(rng, 0.2, 1.5) * RATE)
-        sound = tone(rng, np.full(length, log_uniform(rng, 80, 1200)), 8)
-        return sound * np.exp(-np.linspace(0, rng.uniform(1, 5), length))
-
-    return scattered(rng, note, samples, 3) + scattered(rng, note, samples, 2)
 
 
 def decoy(rng: Random) -> Floats:

@@ -27,7 +27,7 @@ def adapt(
     moments: dict[str, Moments] = {}
     channels: dict[str, Floats] = {}  # Sums over frames, and then their count.
     for key, speaker, log_mel in utterances:
-        for window, analysis in pipeline.utterance(features, key).analyses(log_mel):
+        for window, analysis in pipeline.utterance(features, key).mixture.analyses(log_mel):
             channel, own = analysis.found.channel.offset, window.inner
             channels.setdefault(speaker, np.zeros(len(channel) + 1))[:] += (
                 window.advance * np.r_[channel, 1]
@@ -41,3 +41,18 @@ def adapt(
         adapted = (relevance * model.mixture.means + sums) / (relevance + counts[:, None])
         means[speaker] = float32(adapted + channels[speaker][:-1] / channels[speaker][-1])
     return replace(model, speakers=means)
+
+
+def fit(
+    pipeline: Pipeline,
+    model: SpeechModel,
+    utterances: Iterable[tuple[str, str, Floats]],
+    adapted: bool,
+) -> float:
+    """The mean log-likelihood of a frame of the estimated speech, with or without adaptation."""
+    scores = [
+        model.for_speaker(speaker if adapted else None).mixture.posterior(analysis.speech)[1]
+        for key, speaker, log_mel in utterances
+        for _, analysis in pipeline.utterance(model.features, key).mixture.analyses(log_mel)
+    ]
+    return float(np.concatenate(scores).mean())

@@ -9,28 +9,32 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from kaldi_ns._numeric.arrays import Bools, Floats, Ints, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, float32
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.io.model_files import read_speech_model
+from kaldi_ns.io.progress import progress
 from kaldi_ns.labels import ngram
 from kaldi_ns.labels.lexicon import build_lexicon, check_label, entry_name
 from kaldi_ns.labels.model import LabelModel
+from kaldi_ns.labels.scoring import score
 from kaldi_ns.labels.stretches import SPEECH, Stretch, to_frames
 from kaldi_ns.models.labels import MAX_LABELS, MAX_OVERLAP, STEP, LabelAcoustics, detector_input
-from kaldi_ns.models.network import Network, stacked
+from kaldi_ns.models.network import Network, new_network, stacked
+from kaldi_ns.pipeline.core import Pipeline, Request
+from kaldi_ns.pipeline.models import Models
+from kaldi_ns.pipeline.reader import Frames
+from kaldi_ns.pipeline.settings import Settings
 from kaldi_ns.training.excerpts import excerpts
 from kaldi_ns.training.label_hmms import Surveyed, train_hmms
-from kaldi_ns.training.network import new_network, train_network
-from kaldi_ns.training.progress import progress
 from kaldi_ns.training.spool import Spool
 from kaldi_ns.vts.survey import Level, survey
 
 log = logging.getLogger(__name__)
 
 _HMM_FRAMES = 30_000  # Of each label, that are kept in memory for its HMM.
-_EVENT_WEIGHT = 3.0  # Each kind of event is rare, and unweighted the detector would seldom say it.
 
 
 @dataclass(frozen=True)
@@ -70,8 +74,10 @@ def train_label_model(
         hmms = train_hmms(kept, dict(zip(labels, sizes, strict=True)), {}, options.num_states, rng)
         network = None
         if options.detector_epochs:
+            from kaldi_ns.training.detector import train_detector  # PyTorch is slow to import.
+
             network = _untrained_detector(features, labels, detector, rng)
-            network = train_network(network, examples, _cross_entropy, options.detector_epochs, rng)
+            network = train_detector(network, examples, options.detector_epochs, rng)
     lexicon = build_lexicon(labels, itertools.chain.from_iterable(sentences), options.max_entries)
     words = [[entry_name(members) for members in sentence] for sentence in sentences]
     bigram, trigram = (ngram.estimate(words, list(lexicon), order) for order in (2, 3))
@@ -101,6 +107,20 @@ def extend_label_model(
     lexicon = base.lexicon | {w: m for w, m in lexicon.items() if not set(m).isdisjoint(new)}
     bigram, trigram = (model.with_words(lexicon) for model in (base.bigram, base.trigram))
     return LabelModel(LabelAcoustics(old.features, hmms, network), lexicon, bigram, trigram)
+
+
+def frame_f1(model: LabelModel, recordings: Iterable[Recording], labels: Iterable[str]) -> float:
+    """The mean over those of `labels` that the recordings have."""
+    pipeline = Pipeline(Settings.of({"remove_talkers": True}), Models(read_speech_model(), model))
+    truth, found = {}, {}
+    for key, (features, log_mel, stretches) in enumerate(recordings):
+        truth[str(key)] = list(stretches)
+        found[str(key)] = pipeline.labels(Request(Frames(log_mel, features, log_mel)))[0]
+    scores, present = (
+        score(truth, found),
+        {s.label for stretches in truth.values() for s in stretches},
+    )
+    return float(np.mean([scores[label][0].f1 for label in present & set(labels)] or [0]))
 
 
 def _checked(labels: list[str]) -> list[str]:
@@ -166,21 +186,12 @@ def _untrained_detector(
     )
 
 
-def _cross_entropy(log_odds: Floats, targets: Floats, _: Ints) -> tuple[float, Floats]:
-    hits = targets * np.float32(_EVENT_WEIGHT)
-    hits[:, 0] = targets[:, 0]
-    weights, log_odds = 1 - targets + hits, log_odds.clip(-20, 20)
-    losses = weights * np.log1p(np.exp(log_odds)) - hits * log_odds
-    return float(losses.sum()), weights * expit(log_odds) - hits
-
-
 def _with_new_outputs(detector: Network, count: int, examples: Spool) -> Network:
     """Fit `count` more outputs on the frozen hidden layers, by Newton's method with a ridge."""
     inputs, hidden, targets = len(detector.entry), [], []
     for rows in itertools.islice(examples, 2000):
-        trace: list[Floats] = []
-        detector.forward(float32(rows[:, :inputs]), np.array([0, len(rows)]), trace)
-        hidden.append(np.c_[trace[-1], np.ones(len(rows))])
+        active = detector.hidden(float32(rows[:, :inputs]))
+        hidden.append(np.c_[active, np.ones(len(rows))])
         targets.append(rows[:, -count:])
     design = np.concatenate(hidden)
     weights = np.zeros((count, design.shape[1]))

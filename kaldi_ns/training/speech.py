@@ -12,9 +12,9 @@ from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.io.progress import progress
 from kaldi_ns.models.mixture import Mixture, Moments
 from kaldi_ns.models.speech import MAX_GAUSSIANS, SpeechModel, channel_covariance
-from kaldi_ns.training.progress import progress
 from kaldi_ns.training.spool import Spool
 from kaldi_ns.vts.survey import survey
 
@@ -63,6 +63,15 @@ def train_speech_model(
             mixture, score = _em_step(mixture, progress(data, f"Pass {iteration}", len(data)))
             log.info(f"Pass {iteration} of {options.num_iters}: {score:.3f} for each frame")
         return SpeechModel(features, mixture, _transitions(mixture, data), _voicing(mixture))
+
+
+def log_likelihood(model: SpeechModel, utterances: Iterable[Floats], tone_db: float) -> float:
+    """The mean for each frame of clean speech, at its own level and over the room tone."""
+    floor = room_tone(model.features, tone_db) if tone_db else -np.inf
+    levelled = (
+        np.logaddexp(x[:_PIECE] - survey(x[:_PIECE]).level.value, floor) for x in utterances
+    )
+    return float(np.concatenate([model.mixture.posterior(x)[1] for x in levelled]).mean())
 
 
 def model_of_mixture(features: FeatureOptions, mixture: Mixture) -> SpeechModel:

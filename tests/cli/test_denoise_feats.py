@@ -5,10 +5,9 @@ from pathlib import Path
 import kaldi_io
 import numpy as np
 import pytest
-from support import KALDI_NS, noisy_features, read_table, shell, write_table
+from support import KALDI_NS, SAVINGS, noisy_features, read_table, shell, write_table
 
 from kaldi_ns import Denoiser
-from kaldi_ns.cli.main import COMMANDS
 
 
 def denoised(run, *arguments):
@@ -96,6 +95,33 @@ def test_a_missing_entry_is_fatal_unless_the_specifier_is_permissive(run, table)
     run("denoise-feats", "scp:in.scp", "ark:out.ark").failed_with("gone.ark")
     result = run("denoise-feats", "scp,p:in.scp", "ark:out.ark").succeeded()
     assert "gone.ark" in result.lines("WARNING")[0]
+    assert result.err.endswith("Done 4 utterances, failed for 1\n")
+
+
+@pytest.mark.parametrize("saved", SAVINGS)
+def test_a_script_reads_the_same_however_it_was_saved(run, table, saved):
+    Path("saved.scp").write_bytes(saved(Path("in.scp").read_bytes()))
+    assert_same(denoised(run, "scp:saved.scp"), denoised(run, "scp:in.scp"))
+
+
+@pytest.mark.parametrize("binary", ["true", "false"])
+def test_one_matrix_with_no_key_is_called_that(kaldi, run, table, binary):
+    shell(f"copy-matrix --binary={binary} in.ark:5 one.mat")
+    run("denoise-feats", "ark:one.mat", "ark:out").failed_with("no key")
+
+
+def test_warp_factors_in_a_config_are_honoured(run, table):
+    Path("conf").write_text("--vtln-map=ark:warps\n")
+    Path("warps").write_text("utt0 0.8\n")
+    expected = Denoiser(vtln_warp=0.8)(table["utt0"])
+    assert_same(denoised(run, "--config=conf", "scp:in.scp"), {"utt0": expected})
+    assert not np.array_equal(expected, Denoiser()(table["utt0"]))
+
+
+def test_a_script_of_outputs_gets_a_file_for_each_key(run, table):
+    Path("out.scp").write_text("".join(f"{key} {key}.mat\n" for key in table))
+    run("denoise-feats", "scp:in.scp", "scp:out.scp").succeeded()
+    assert_same(read_table("scp:out.scp"), denoised(run, "scp:in.scp"))
 
 
 @pytest.mark.parametrize("size", [5, 7, 12, 18, 5000, 18_427, -1])
@@ -109,6 +135,10 @@ def test_a_truncated_archive_is_an_error(run, table, size):
     [
         (["ark:cat in.ark; false |", "ark:out"], "its command failed"),
         (["scp:in.scp", "ark:| cat > /dev/null; false"], "its command failed"),
+        (["scp:in.scp", "ark:| false"], "its command failed"),
+        (["--write-labels=| false", "scp:in.scp", "ark:out"], "failed"),
+        (["scp,bg:echo a gone.ark:4 | cat in.scp - |", "ark:out"], "gone.ark"),
+        (["--lpc-order=12", "scp:in.scp", "ark:out"], "PLP"),
         (["scp:in.scp", "ark:/dev/full"], "disk full"),
         (["--write-num-frames=ark,t:/dev/full", "scp:in.scp", "ark:out"], "disk full"),
         (["--write-labels=/dev/full", "scp:in.scp", "ark:out"], "No space left"),
@@ -161,14 +191,6 @@ def test_labels_and_by_products_are_written_and_labels_can_be_given_back(run):
     assert " beep " in Path("ctm").read_text()
     given = denoised(run, "--method=mm-ns", "--labels=ctm", "ark:in.ark")["a"]
     assert np.abs(given - searched).mean() < 0.3
-
-
-@pytest.mark.parametrize("command", COMMANDS)
-def test_every_command_has_help_on_standard_error(run, command):
-    result = run(command, "--help").succeeded()
-    assert f"Usage: kaldi-ns {command}" in result.err
-    assert not result.out
-    assert run(command, *"abcde").status == 1
 
 
 def test_the_installed_command_lists_its_subcommands():

@@ -63,3 +63,9 @@ def test_an_insertion_penalty_gives_fewer_stretches(run, features):
             len(run("decode-labels", *flags, "ark:in.ark", "-").succeeded().out.splitlines())
         )
     assert counts[1] < counts[0]
+
+
+def test_long_keys_get_audacity_files_of_their_own(run, features):
+    write_table("ark:in.ark", {"話" * 90 + end: features for end in "ab"})
+    run("decode-labels", "--audacity-dir=lanes", "ark:in.ark", "ctm").succeeded()
+    assert ["speech" in path.read_text() for path in Path("lanes").iterdir()] == [True, True]

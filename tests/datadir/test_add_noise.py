@@ -3,7 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import soundfile
-from support import make_data_dir, write_wav
+from support import make_data_dir, shell, write_wav
 
 from kaldi_ns.io.ctm import read_ctm
 from kaldi_ns.io.text_tables import read_table
@@ -67,3 +67,34 @@ def test_the_seed_fixes_the_result(run, folders):
         noises.append(np.concatenate([noise for *_, noise in signals(name)]))
     assert np.array_equal(noises[0], noises[1])
     assert not np.array_equal(noises[0], noises[2])
+
+
+def test_the_sources_tables_are_carried_over(run, folders):
+    keys = read_table("clean/utt2spk")
+    for name, value in (
+        ("utt2uniq", "origin"),
+        ("utt2lang", "en"),
+        ("reco2file_and_channel", "f A"),
+    ):
+        Path("clean", name).write_text("".join(f"{key} {value}\n" for key in keys))
+    shell("echo s0 f > clean/spk2gender; echo rules > clean/glm")
+    run("add-noise", "--backgrounds=steady", "--snrs=5,0", "clean", "noisy").succeeded()
+    assert list(read_table("noisy/utt2uniq").values()) == ["origin"] * 8
+    assert read_table("noisy/utt2lang")["snr5-s1-u01"] == "en"
+    assert read_table("noisy/spk2gender") == {"snr0-s0": "f", "snr5-s0": "f"}
+    assert Path("noisy/glm").exists()
+    assert not Path("noisy/reco2file_and_channel").exists()
+    run("add-noise", "--backgrounds=steady", "clean", "noisy").succeeded()
+    assert read_table("noisy/reco2file_and_channel").keys() == keys.keys()
+
+
+def test_it_loses_no_utterance_and_no_earlier_result_in_silence(run, folders):
+    write_wav("s0-u00.wav", np.zeros(8000))
+    Path("steady/hiss.wav").unlink()
+    soundfile.write("steady/hiss.mp3", np.sin(np.arange(16000)) / 4, 16000)
+    run("add-noise", "--backgrounds=steady", "clean", "noisy").succeeded()
+    Path("s1-u03.wav").write_text("damaged")
+    run("add-noise", "--backgrounds=steady", "clean", "noisy").failed_with("such as s1-u03")
+    Path("s1-u03.wav").unlink()
+    run("add-noise", "--backgrounds=steady", "clean", "noisy").failed_with("s1-u03.wav")
+    assert [bool(noise.any()) for *_, noise in signals("noisy")] == [False, True, True, True]

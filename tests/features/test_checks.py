@@ -59,6 +59,10 @@ def audio(kaldi):
         (MFCC, f"{AS_MFCC} --use-energy=false", "--use-energy=true"),
         (f"{FBANK} | paste-feats --length-tolerance=2 ark:- {PITCH} ark:-", "", "columns of pitch"),
         (f"{MFCC} | compute-vad ark:- ark:-", "", "vectors"),
+        (f"{MFCC} | compute-vad ark:- ark,t:-", "", "vectors"),
+        ("compute-plp-feats scp:wav.scp ark:-", AS_MFCC, "PLP"),
+        (f"{FBANK} | copy-matrix --scale=0.4343 ark:- ark:-", "", "log10"),
+        (f"{FBANK} | copy-matrix --scale=4.343 ark:- ark:-", "", "dB"),
     ],
 )
 def test_features_that_are_not_as_stated_are_refused(audio, run, command, flags, cause):
@@ -67,12 +71,16 @@ def test_features_that_are_not_as_stated_are_refused(audio, run, command, flags,
     assert not Path("out.ark").exists()
 
 
-def test_pitch_columns_pass_through(audio, run):
-    shell(f"{MFCC} | paste-feats --length-tolerance=2 ark:- {PITCH} ark:in.ark")
-    run("denoise-feats", AS_MFCC, "ark:in.ark", "ark:out.ark").succeeded()
+@pytest.mark.parametrize(
+    ("command", "flag", "own"), [(MFCC, AS_MFCC, 13), (FBANK, "--config=conf", 23)]
+)
+def test_pitch_columns_pass_through(audio, run, command, flag, own):
+    Path("conf").write_text("# Kaldi's defaults\n")
+    shell(f"{command} | paste-feats --length-tolerance=2 ark:- {PITCH} ark:in.ark")
+    run("denoise-feats", flag, "ark:in.ark", "ark:out.ark").succeeded()
     pitch, cepstra = (
         [shell(f"select-feats {c} ark:{n}.ark ark,t:-") for n in ("in", "out")]
-        for c in ("13-15", "0-12")
+        for c in (f"{own}-{own + 2}", f"0-{own - 1}")
     )
     assert pitch[0] == pitch[1]
     assert cepstra[0] != cepstra[1]

@@ -7,7 +7,7 @@ from support import DEFAULT, features_of, noisy_audio, read_table, shell, voice,
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.mel import bin_map, mel_bins
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.features.resynthesis import analysis_options, apply_gains
+from kaldi_ns.features.resynthesis import Resynthesis, analysis_options
 from kaldi_ns.io.model_files import read_speech_model
 from kaldi_ns.vts.survey import survey
 
@@ -91,7 +91,7 @@ def test_lowering_the_log_mel_frames_gives_the_features_of_quieter_audio(options
     )
     before = layout.log_mel(loud)
     np.testing.assert_allclose(
-        layout.moved(loud, before, before - np.log(16)), quiet, rtol=1e-4, atol=1e-3
+        layout.moved(loud, before, np.full_like(before, -np.log(16))), quiet, rtol=1e-4, atol=1e-3
     )
 
 
@@ -132,24 +132,37 @@ def test_the_mapped_speech_model_fits_better_than_one_with_its_bins_stretched(ot
     )
 
 
+def filtered(samples, rate, gains_for):
+    sound = Resynthesis(analysis_options(rate, fine=False))
+    sound.take(samples)
+    gains = gains_for(sound.frames(sound.frames_ready))
+    return np.concatenate([sound.apply(gains[:7]), sound.apply(gains[7:]), sound.finish()])
+
+
 @pytest.mark.parametrize("rate", [8000, 16000, 22050, 48000])
-@pytest.mark.parametrize("length", [200, 41_000, 123_457])
+@pytest.mark.parametrize("length", [1500, 41_000, 123_457])
 def test_a_flat_gain_scales_audio_without_moving_it(rng, rate, length):
-    original = rng.normal(0, 1000, length).astype(np.float32)
-    samples, options = original.copy(), analysis_options(rate)
-    apply_gains(
-        samples,
-        np.full((length // options.shift_samples + 1, 23), np.log(0.25), np.float32),
-        options,
-    )
-    np.testing.assert_allclose(samples, original / 2, atol=0.01)
+    samples = rng.normal(0, 1000, length).astype(np.float32)
+    result = filtered(samples, rate, lambda frames: np.full_like(frames, np.log(0.25)))
+    np.testing.assert_allclose(result, samples / 2, atol=0.01)
 
 
 def test_gains_land_on_the_frames_and_bins_that_they_are_for(rng):
-    samples, options = rng.normal(0, 1000, 32000).astype(np.float32), analysis_options(16000)
-    before, gains = features_of(samples, options), np.zeros((200, 23), np.float32)
+    samples, gains = rng.normal(0, 1000, 32320).astype(np.float32), np.zeros((200, 23), np.float32)
     gains[80:120, 12:] = -3
-    apply_gains(samples, gains, options)
-    change = features_of(samples, options) - before
+    change = (
+        features_of(filtered(samples, 16000, lambda _: gains)[40:]) - features_of(samples[40:])
+    )[:200]
     assert np.abs(change - gains)[np.r_[:78, 82:118, 122:200]][:, np.r_[:10, 14:23]].max() < 0.3
     assert abs(change[78:82, 14:].mean() - change[118:122, 14:].mean()) < 0.3
+
+
+@pytest.mark.parametrize(("rate", "flag"), [(44100, "down"), (48000, "down"), (11025, "up")])
+def test_resampled_audio_gives_kaldis_features(kaldi, run, rate, flag):
+    write_wav("a.wav", noisy_audio(rate=rate)[0][:30_001], rate)
+    flags = f"--dither=0 --allow-{flag}sample"
+    shell(f"echo a a.wav > wav.scp; compute-fbank-feats {flags} scp:wav.scp ark:theirs")
+    run("compute-feats", "--denoise=false", *flags.split(), "scp:wav.scp", "ark:ours").succeeded()
+    np.testing.assert_allclose(
+        read_table("ark:ours")["a"], read_table("ark:theirs")["a"], atol=5e-3
+    )

@@ -21,7 +21,9 @@ def test_all_three_models_survive_a_round_trip():
     model_files.write_correction("correction", model_files.read_correction())
     noisy = noisy_features(beep=1)[0]
     copied = Denoiser(speech_model="speech", label_model="labels", correction_model="correction")
-    np.testing.assert_allclose(copied(noisy), Denoiser()(noisy), atol=0.01)
+    ours, theirs = copied.analyse(noisy), Denoiser().analyse(noisy)
+    np.testing.assert_array_equal(ours.features, theirs.features)
+    np.testing.assert_allclose(ours.noise, theirs.noise, atol=0.01)
 
 
 def rewritten(**changes):
@@ -35,7 +37,7 @@ def rewritten(**changes):
         ({"variances": np.zeros((128, 23))}, "impossible values"),
         ({"transitions": np.ones((5, 5))}, "'transitions' has a wrong shape"),
         ({"means": np.array([{}], dtype=object)}, "allow_pickle"),
-        ({"header": json.dumps({"format_version": 2})}, "format version 2: upgrade"),
+        ({"header": json.dumps({"format_version": 3})}, "format version 3: upgrade"),
     ],
 )
 def test_a_bad_model_is_refused(changes, cause):

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import mutations
+from support import SAVINGS, mutations
 
 from kaldi_ns import InputError, Stretch
 from kaldi_ns.config.parser import OptionParser
-from kaldi_ns.io.ctm import parse_ctm
+from kaldi_ns.io.ctm import format_ctm, parse_ctm
 from kaldi_ns.io.diag_gmm import format_diag_gmm, parse_diag_gmm
 from kaldi_ns.io.files import parse_file
 from kaldi_ns.io.text_tables import Segment, parse_segments, read_table
@@ -67,15 +67,6 @@ FORMATS = {
         [v.tolist() for v in vars(MIXTURE).values()],
     ),
 }
-SAVINGS = [
-    lambda data: data,
-    lambda data: data.replace(b"\n", b"\r\n"),
-    lambda data: data.replace(b"\n", b"\r"),
-    lambda data: b"\xef\xbb\xbf" + data,
-    lambda data: b"\n" + data.replace(b"\n", b"  \n\n"),
-    lambda data: data.replace(b" ", b"\t"),
-    lambda data: data.rstrip(),
-]
 
 
 @pytest.mark.parametrize("name", FORMATS)
@@ -118,3 +109,19 @@ def test_an_error_names_the_place_and_the_cause(name, data, cause):
     Path("file").write_bytes(data)
     with pytest.raises(InputError, match=cause):
         FORMATS[name][1]("file")
+
+
+def test_case_and_the_encoding_of_a_comment_do_not_matter():
+    Path("conf").write_bytes("--method=igmm # Größe\n".encode("latin-1"))
+    assert options_in("conf") == {"method": "igmm"}
+    assert ngram.parse_arpa(ARPA.upper(), ["a", "b"]) == ngram.parse_arpa(ARPA)
+    assert parse_lexicon("BACKGROUND\nSpeech+A SPEECH A", ["speech", "a"]) == FORMATS["lexicon"][2]
+    assert parse_ctm("a 1 0 1 DOG") == parse_ctm("a 1 0 1 dog")
+
+
+@pytest.mark.parametrize("key", ["a\u00a0b", "#1", ";;x", "a\u2028b", "話"])
+def test_any_key_survives_our_own_ctm(key):
+    stretches = [Stretch(0.5, 1.5, "speech")]
+    assert parse_ctm(";; a note\n# another\n" + format_ctm(key, stretches).decode()) == {
+        key: stretches
+    }

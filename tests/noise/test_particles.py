@@ -48,6 +48,22 @@ def test_the_filter_converges_to_the_kalman_filter_on_a_linear_gaussian_problem(
     assert many < 0.003
 
 
+def test_the_filter_follows_a_known_noise_track_under_several_speech_particles(rng):
+    """Which speech particle is the true one changes from frame to frame, so each must be tried."""
+    frames, bins, voices = 200, 8, rng.normal(0, 2.5, (4, 8))
+    track = np.sin(np.arange(frames)[:, None] / 15 + np.arange(bins))
+    heard = float32(np.logaddexp(voices[rng.integers(4, size=frames)], track))
+    homes = Noise(*map(float32, (np.zeros((1, bins)), np.ones((1, bins)), np.ones((frames, 1)))))
+    dynamics = Dynamics(0.99, 0.0, 0.0, 0, 0.0, 0.0, 1.0)
+
+    def error(candidates):
+        means = np.tile(candidates, (frames, 1, 1))
+        speech = SpeechParticles(*map(float32, (means, 0 * means + 0.01, 0 * means[:, :, 0])))
+        return np.abs(filter_noise(heard, homes, speech, dynamics, 20, rng)[0] - track).mean()
+
+    assert error(voices) < 0.25 < 0.4 < error(voices[:1].repeat(4, axis=0))
+
+
 def test_particles_are_born_with_a_label_and_replaced_when_it_ends(rng):
     prior = np.zeros((30, 2), np.float32)
     prior[:, 0], prior[10:20, 1] = 1, 1

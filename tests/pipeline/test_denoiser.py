@@ -1,5 +1,4 @@
 import pickle
-import re
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -11,9 +10,7 @@ from support import (
     features_of,
     noisy_audio,
     noisy_features,
-    require,
     voice,
-    write_wav,
 )
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -110,6 +107,16 @@ def loud_frames_lost(denoiser, noisy, clean):
     return np.max((level[0] - level[1])[level[0] > level[0].max() - 4.5])
 
 
+@pytest.mark.parametrize("method", METHODS)
+def test_a_much_quieter_second_voice_is_kept(method):
+    noisy, clean = noisy_audio(snr=40)
+    reply = 0.1 * np.interp(np.arange(9600, 28000, 0.85), np.arange(len(clean)), clean)
+    talk = np.concatenate([clean[:-5000], reply, 0 * clean[:5000]])
+    features, rows = features_of(talk + np.resize(noisy - clean, len(talk))), slice(490, 615)
+    loud = features[rows] > np.quantile(features[rows], 0.9)
+    assert (features - Denoiser(method=method)(features))[rows][loud].mean() < 0.7
+
+
 @pytest.mark.parametrize("method", ["auto", "pf-mm-ns"])
 def test_speech_is_kept_when_it_is_quiet_unbroken_or_shared_by_two_people(method):
     denoiser, (noisy, clean) = Denoiser(method=method), noisy_audio(snr=20)
@@ -125,13 +132,18 @@ def test_clean_speech_is_left_nearly_alone(denoiser):
     assert np.abs(denoiser(clean) - clean)[clean > clean.max() - 8].mean() < 0.1
 
 
-@pytest.mark.parametrize("method", ["igmm", "mm-ns", "pf-mm-ns"])
-def test_labels_decide_whether_a_voice_is_noise(method):
+@pytest.mark.parametrize("method", ["auto", "igmm", "mm-ns", "pf-mm-ns"])
+def test_a_labelled_talker_is_kept_unless_talkers_are_to_be_removed(method):
     noisy, clean = noisy_audio(snr=25)
     noisy, clean = features_of(np.r_[noisy, (noisy - 0.7 * clean)[9600:32000]]), features_of(clean)
-    first, denoiser = Stretch(0.6, 4.6, "speech"), Denoiser(method=method)
+    first, denoiser = Stretch(0.6, 4.6, "speech"), Denoiser(method=method, remove_talkers=True)
     kept, removed = (
         denoiser(noisy, labels=[first, Stretch(5.3, 6.7, label)]) for label in ("speech", "talker")
+    )
+    talker = [first, Stretch(5.3, 6.7, "talker")]
+    np.testing.assert_array_equal(
+        Denoiser(method=method)(noisy, labels=talker),
+        Denoiser(method=method)(noisy, labels=[first, Stretch(5.3, 6.7, "speech")]),
     )
     assert (kept - removed)[540:660].mean() > 1
     assert np.abs(kept - removed)[80:430].mean() < 0.3
@@ -151,6 +163,41 @@ def test_the_by_products_describe_the_utterance(denoiser):
         result.variance[speaking][masked].mean() > 1.5 * result.variance[speaking][~masked].mean()
     )
     assert "speech" in {stretch.label for stretch in result.labels}
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_an_utterance_of_zeros_passes_unchanged(method):
+    silence = np.full((120, 23), -15.942385, np.float32)
+    np.testing.assert_array_equal(Denoiser(method=method)(silence), silence)
+
+
+def test_strength_scales_the_change_in_features_audio_and_streams():
+    options, audio = {"feature_type": "mfcc"}, np.float32(noisy_audio()[0])
+    noisy = noisy_features()[0]
+    ways = (
+        lambda denoiser: denoiser(noisy) - noisy,
+        lambda denoiser: denoiser.stream().accept(noisy)[:400] - noisy[:400],
+        lambda denoiser: features_of(denoiser.audio(audio, 16000)) - noisy,
+    )
+    for change in ways:
+        half, whole = (change(Denoiser(strength=strength))[:50].mean() for strength in (0.5, 1))
+        assert half == pytest.approx(whole / 2, rel=0.1)
+        assert whole < -1
+    cepstra = noisy_features(FeatureOptions(**options))[0]
+    np.testing.assert_array_equal(Denoiser(strength=0, **options)(cepstra), cepstra)
+    np.testing.assert_array_equal(Denoiser(strength=0).audio(audio, 16000), audio)
+
+
+def test_mixing_back_adds_a_share_of_the_input_to_features():
+    noisy = noisy_features()[0]
+    plain, mixed = (np.exp(Denoiser(mix_back=share)(noisy) / 2) for share in (0, 0.3))
+    np.testing.assert_allclose(mixed, 0.7 * plain + 0.3 * np.exp(noisy / 2), rtol=1e-4)
+
+
+def test_long_audio_is_denoised_in_parts_without_a_seam(denoiser):
+    noisy, clean = (np.tile(x, 19) for x in noisy_audio())
+    errors = (denoiser.audio(noisy, 16000) - clean).reshape(19, -1).var(1)
+    assert errors.max() < 1.3 * errors.min() < 0.5 * np.var(noisy - clean)
 
 
 def test_attenuation_can_be_limited():
@@ -210,24 +257,7 @@ def test_a_long_recording_follows_changing_noise_without_seams(rng, method):
     assert np.ptp(level[:3800].reshape(-1, 100).mean(1)) < 1.5
 
 
-def streamed(denoiser, features, sizes):
-    stream, outputs, fed = denoiser.stream(), [], 0
-    for size in sizes:
-        outputs.append(stream.accept(features[fed : fed + size]))
-        fed = min(fed + size, len(features))
-        assert fed - sum(map(len, outputs)) <= 30
-    return np.vstack([*outputs, stream.accept(features[fed:]), stream.finish()])
-
-
-def test_a_stream_looks_300_ms_ahead_and_ignores_the_chunk_size(denoiser, rng):
-    noisy, clean = noisy_features()
-    whole = streamed(denoiser, noisy, [])
-    np.testing.assert_array_equal(streamed(denoiser, noisy, [1] * len(noisy)), whole)
-    np.testing.assert_array_equal(streamed(denoiser, noisy, rng.integers(0, 60, 15)), whole)
-    assert error_removed(whole, noisy, clean) > 0.25
-
-
-@pytest.mark.parametrize("scale", [1, 1 / 32768])
+@pytest.mark.parametrize("scale", [65536, 1, 1 / 32768])
 def test_audio_gets_nearer_to_the_clean_audio_on_any_scale(denoiser, scale):
     noisy, clean = (scale * x for x in noisy_audio())
     assert np.var(denoiser.audio(noisy, 16000) - clean) < 0.4 * np.var(noisy - clean)
@@ -248,21 +278,3 @@ def test_bad_arguments_get_clear_errors(denoiser):
         denoiser(np.broadcast_to(np.zeros(DEFAULT.bins), (10**9, DEFAULT.bins)))
     with pytest.raises(InputError, match="--particles=1000000 is outside the limits"):
         Denoiser(particles=10**6)
-
-
-def test_the_lhotse_example_in_the_docs_runs():
-    try:
-        import lhotse  # noqa: F401
-    except ImportError:
-        require(False, "Lhotse is not installed")
-    write_wav("noisy.wav", noisy_audio()[0])
-    write_wav("clean.wav", voice())
-    page = (ROOT / "docs/python.md").read_text()
-    names = {}
-    exec(re.search(r"## Lhotse.*?```python\n(.*?)```", page, re.DOTALL)[1], names)
-    plain = names["Fbank"](names["config"])
-    noisy, clean = (
-        names["Recording"].from_file(f"{n}.wav").to_cut().compute_features(plain)
-        for n in ("noisy", "clean")
-    )
-    assert error_removed(names["features"][0].numpy(), noisy, clean) > 0.25

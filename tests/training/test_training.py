@@ -1,3 +1,4 @@
+import re
 import tracemalloc
 from pathlib import Path
 
@@ -15,13 +16,14 @@ from support import (
     write_wav,
 )
 
-from kaldi_ns import Denoiser
+from kaldi_ns import Denoiser, InputError
 from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.model_files import read_label_model, read_speech_model
 from kaldi_ns.labels.stretches import to_frames
 from kaldi_ns.simulate import sounds
-from kaldi_ns.training.cepstral_loss import cepstral_loss
-from kaldi_ns.training.network import gradients, new_network
+from kaldi_ns.training import gains
+from kaldi_ns.training.batches import Examples
+from kaldi_ns.training.gain_module import untrained
 from kaldi_ns.training.speech import SpeechTrainingOptions, grow_mixture, train_speech_model
 from kaldi_ns.vts.survey import survey
 
@@ -45,34 +47,6 @@ def assert_finds_the_siren(rng, **options):
     truth = np.abs(np.arange(len(features)) / 100 - start - 0.4) < 0.4
     assert 2 * np.sum(lane & truth) / (lane.sum() + truth.sum()) > 0.75
     assert speech[80:430].mean() > 0.75
-
-
-def test_backpropagation_matches_finite_differences(rng):
-    network = new_network(4, 46, 2, 8, (1, 3), rng)
-    network.exit[:] = rng.normal(0, 0.3, network.exit.shape)
-    steps, bounds = float32(rng.normal(0, 1, (30, 8))), np.array([0, 12, 30])
-    targets = float32(np.c_[rng.normal(0, 1, (30, 92)), np.full((30, 46), 50)])
-    _, slopes = gradients(network, steps, targets, bounds, cepstral_loss)
-    for parameter, slope in zip(network.parameters, slopes, strict=True):
-        direction, values = 1e-3 * slope / np.linalg.norm(slope), []
-        for step in (1, -2, 1):
-            parameter += step * direction
-            values.append(gradients(network, steps, targets, bounds, cepstral_loss)[0])
-        assert (values[0] - values[1]) / 2 == pytest.approx(np.vdot(slope, direction), rel=0.03)
-
-
-def test_the_network_is_a_dilated_convolution(rng):
-    network, frames = new_network(3, 2, 1, 6, (1, 4), rng), float32(rng.normal(0, 1, (20, 3)))
-    network.exit[:], network.biases[:] = rng.normal(0, 1, (6, 2)), rng.normal(0, 1, (3, 6))
-    state = frames @ network.entry + network.biases[0]
-    for weights, bias, d in zip(network.layers, network.biases[1:], (1, 4), strict=True):
-        padded = np.pad(np.maximum(state, 0), ((d, d), (0, 0)))
-        state = (
-            state
-            + bias
-            + sum(padded[i * d :][:20] @ w for i, w in enumerate(np.hsplit(weights, 3)))
-        )
-    np.testing.assert_allclose(network(frames), np.maximum(state, 0) @ network.exit, atol=1e-4)
 
 
 def test_growing_a_mixture_recovers_its_components(rng):
@@ -106,6 +80,15 @@ def test_a_trained_speech_model_is_described_and_denoises(run):
     run("decode-labels", "--label-model=model", "ark:clean", "-").failed_with("not a label model")
 
 
+@pytest.mark.parametrize(
+    "command", ["train-speech-model --num-gaussians=24", "adapt-speech-model --utt2spk=utt2spk"]
+)
+def test_speech_models_are_scored_on_held_out_speech(run, pairs, command):
+    Path("utt2spk").write_text("".join(f"{key} her\n" for key in pairs))
+    before, after = held_out_scores(run(*command.split(), "ark:clean", "model").succeeded())
+    assert after > before
+
+
 def test_adaptation_fits_the_speaker_and_is_used_through_utt2spk(run, table):
     Path("utt2spk").write_text("".join(f"{key} her\n" for key in table))
     write_table("ark:clean", {"utt0": features_of(voice())})
@@ -118,22 +101,71 @@ def test_adaptation_fits_the_speaker_and_is_used_through_utt2spk(run, table):
     assert adapted > general
     run("denoise-feats", "--speech-model=model", "scp:in.scp", "ark:a").failed_with("--utt2spk")
     flags = "--speech-model=model", "--utt2spk=ark:utt2spk", "scp:in.scp"
-    run("denoise-feats", *flags, "ark:a").succeeded()
-    assert np.abs(read_table("ark:a")["utt0"] - Denoiser()(table["utt0"], "utt0")).mean() > 0.01
+    run("denoise-feats", "--method=igmm", *flags, "ark:a").succeeded()
+    assert (
+        np.abs(read_table("ark:a")["utt0"] - Denoiser(method="igmm")(table["utt0"], "utt0")).mean()
+        > 0.01
+    )
     assert "speech" in run("decode-labels", *flags, "-").succeeded().out
 
 
-def test_the_correction_can_be_retrained(run):
-    pairs = {f"u{i:02}": noisy_features(seed=i, snr=i % 10) for i in range(24)}
+@pytest.fixture
+def pairs():
+    """Speech in a whistling noise, which the embedded network leaves too much of."""
+    whistle = 1500 * np.sin(np.arange(len(voice())) * 0.5)
+    pairs = {
+        f"u{i:02}": (features_of(noisy_audio(i, 10)[0] + whistle), features_of(voice()))
+        for i in range(12)
+    }
     for side, name in enumerate(("noisy", "clean")):
         write_table(f"ark:{name}", {key: pair[side] for key, pair in pairs.items()})
-    flags = "--from-scratch", "--width=32", "--epochs=40"
-    run("train-correction", *flags, "ark:noisy", "ark:clean", "model").succeeded()
-    noisy, clean = noisy_features(seed=99)
-    without = error_removed(Denoiser(correction=False)(noisy), noisy, clean)
-    assert error_removed(Denoiser(correction_model="model")(noisy), noisy, clean) > without + 0.05
+    return pairs
+
+
+def held_out_scores(result):
+    return [
+        *map(float, re.search(r"Held-out .*: (\S+) before, and (\S+) after", result.err).groups())
+    ]
+
+
+def test_training_the_network_on_improves_it_and_says_so(run, pairs):
+    result = run("train-correction", "--epochs=12", "ark:noisy", "ark:clean", "model").succeeded()
+    before, after = held_out_scores(result)
+    assert after < before
+    assert not result.lines("WARNING")
+    noisy, clean = pairs["u04"]  # The one that is held out.
+    ours, theirs = (
+        error_removed(d(noisy), noisy, clean)
+        for d in (Denoiser(), Denoiser(correction_model="model"))
+    )
+    assert theirs > ours + 0.01
     write_table("ark:clean", {"other": clean})
     run("train-correction", "ark:noisy", "ark:clean", "model").failed_with("differ in keys")
+
+
+def test_training_says_when_the_new_network_is_worse(run, pairs):
+    flags = "--from-scratch", "--width=8", "--epochs=1"
+    result = run("train-correction", *flags, "ark:noisy", "ark:clean", "model").succeeded()
+    assert "worse" in result.lines("WARNING")[0]
+
+
+def test_stopped_training_resumes_to_the_same_weights(pairs, monkeypatch):
+    monkeypatch.setattr(gains, "_ROUND", 2)
+    examples = [Examples(DEFAULT, False, [np.hstack(pair) for pair in pairs.values()][:1])]
+    start, course = untrained(8, ["speech"], 0), gains.Course(examples, examples, 4, 1e-2)
+
+    def stop(_):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        gains.train_gains(start, course, Path("stopped"), stop)
+    rounds = []
+    resumed = gains.train_gains(start, course, Path("stopped"), rounds.append)
+    assert len(rounds) == 1
+    for name, weights in gains.train_gains(start, course, Path("unbroken")).weights.items():
+        np.testing.assert_array_equal(resumed.weights[name], weights)
+    with pytest.raises(InputError, match="other training"):
+        gains.train_gains(start, course._replace(steps=9), Path("stopped"))
 
 
 @pytest.mark.parametrize("flags", [[], ["--num-states=2", "--detector-epochs=0"]])
@@ -145,7 +177,9 @@ def test_a_label_model_is_learned_from_overlapping_sounds(run, rng, flags):
         for key, (_, start) in scenes.items()
     )
     Path("ctm").write_text("".join(lines))
-    run("train-label-model", "--num-gaussians=4", *flags, "ark:in.ark", "ctm", "model").succeeded()
+    result = run("train-label-model", "--num-gaussians=4", *flags, "ark:in.ark", "ctm", "model")
+    before, after = held_out_scores(result.succeeded())
+    assert before <= 0.5 < 0.75 < after
     assert Path("model/lexicon.txt").read_text().endswith("speech+siren speech siren\n")
     assert_finds_the_siren(rng)
 
@@ -163,9 +197,18 @@ def test_a_label_is_learned_from_clips(run, rng, extend):
     old = read_label_model().labels if extend else ["speech"]
     assert read_label_model("model").labels == [*old, "siren"]
     assert_finds_the_siren(rng)
+    (features, start), taught = with_siren(rng, 98), Denoiser(label_model="model")
+    change, during = (
+        taught(features) - Denoiser()(features),
+        slice(int(100 * start), int(100 * start) + 80),
+    )
+    assert change[during].mean() < -0.05 <= np.median(change) <= change.max() <= 0
+    stream = taught.stream()
+    assert len(stream.accept(features)) + len(stream.finish()) == len(features)
+    assert "siren" in {change.label for change in stream.changes()}
 
 
 def test_synthetic_sounds_are_finite_and_audible(rng):
-    lasting = [make(rng, 16000) for make in (sounds.wash, sounds.hum)]
+    lasting = [make(rng, 16000) for make in (sounds.wash, sounds.hum)] + [sounds.howl(rng)]
     for sound in (*lasting, *(sounds.decoy(rng) for _ in range(40))):
         assert 0 < sounds.reverberant(rng, sounds.varied(rng, sound, 0.2, 3), 5).std() < np.inf

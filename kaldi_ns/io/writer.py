@@ -1,0 +1,143 @@
+"""Writing Kaldi's tables. An earlier table stays whole until its replacement is."""
+
+import contextlib
+import os
+import stat
+import tempfile
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.locks import locked
+from kaldi_ns.errors import InputError
+from kaldi_ns.io.files import drafting, is_replaceable, put_in_place, replacing
+from kaldi_ns.io.native import Table, library
+from kaldi_ns.io.specifiers import BYTES, Specifier, open_output, parse_rows
+from kaldi_ns.io.text_tables import read_table
+
+Write = Callable[[str, Any], None]  # Takes a key and its value.
+
+
+@contextlib.contextmanager
+def writing(wspecifier: str, kind: str = "FloatMatrix") -> Iterator[Write]:
+    """Write one of the library's kinds of table, such as FloatMatrix, FloatVector or Int32."""
+    specifier = Specifier.of(wspecifier)
+    if specifier.is_script:
+        yield _to_listed_files(specifier, kind)
+    elif not (specifier.flags and is_replaceable(specifier.names[0])):
+        with _native(specifier, kind, wspecifier) as write:
+            yield write
+    elif len(specifier.names) == 1:
+        with (
+            replacing(specifier.target) as draft,
+            _native(specifier._replace(target=str(draft)), kind, wspecifier) as write,
+        ):
+            yield write
+    else:
+        archive, script = specifier.names
+        with drafting(archive) as (draft, target):
+            drafts = specifier._replace(target=f"{draft},{draft}.scp")
+            with _native(drafts, kind, wspecifier) as write:
+                yield write
+            _publish(draft, target, archive, script)
+
+
+def _publish(draft: Path, target: Path, archive: str, script: str) -> None:
+    """Two files cannot change at once, so meanwhile the script points into the draft."""
+    rows = parse_rows(Path(f"{draft}.scp").read_bytes())
+
+    def point_at(name: str | Path) -> None:
+        lines = (f"{key} {name}:{entry.rpartition(':')[2]}\n" for key, entry in rows)
+        with open_output(script) as stream:
+            stream.write("".join(lines).encode(errors=BYTES))
+
+    with locked(target.with_name(f".{target.name[:200]}.lock")):
+        twin = Path(f"{draft}.twin")
+        with contextlib.suppress(OSError):  # Some file systems have no hard links.
+            twin.hardlink_to(draft)
+        if twin.exists() and is_replaceable(script) and Path(script).exists():
+            point_at(twin)
+        try:
+            put_in_place(draft, target)
+        finally:
+            if not draft.exists():
+                point_at(archive)
+
+
+def _to_listed_files(specifier: Specifier, kind: str) -> Write:
+    """For a script that says which file each key is to be written to."""
+    places = read_table(specifier.target)
+
+    def write(key: str, value: Any) -> None:
+        if key not in places:
+            if "p" in specifier.flags:
+                return
+            raise InputError(f"Cannot write {key}: it is not in {specifier.target}")
+        place = places[key]
+        with (
+            replacing(place) if is_replaceable(place) else contextlib.nullcontext(place) as draft,
+            tempfile.NamedTemporaryFile("w", encoding="utf-8", errors=BYTES) as script,
+        ):
+            print(key, draft, file=script, flush=True)
+            with _native(specifier._replace(target=script.name), kind, place) as write_one:
+                write_one(key, value)
+
+    return write
+
+
+@contextlib.contextmanager
+def _native(specifier: Specifier, kind: str, name: str) -> Iterator[Write]:
+    wrap, failed = _WRAPPERS.get(kind, lambda value: value), False
+
+    def write(key: str, value: Any) -> None:
+        nonlocal failed
+        try:
+            table.call(table.native.write, key, wrap(value))
+        except InputError:
+            failed = True
+            raise
+
+    closing = False
+    try:
+        with Table(f"_{kind}Writer", str(specifier), f"write {name}") as table:
+            yield write
+            closing = True
+    except InputError:
+        if failed or closing:
+            if (
+                specifier.names[0] == "-"
+                and not stat.S_ISREG(mode := os.fstat(1).st_mode)
+                and not stat.S_ISCHR(mode)
+            ):
+                raise BrokenPipeError from None
+            if specifier.target.startswith("|"):
+                raise InputError(f"Cannot write {name}: its command failed") from None
+        raise
+
+
+def _matrix(values: Floats) -> Any:
+    return library._FloatMatrix(float32(values))
+
+
+def _htk_matrix(value: tuple[Floats, int]) -> Any:
+    """From a matrix and HTK's code for its kind. Kaldi states 10 ms whatever the frame shift."""
+    matrix, kind = value
+    return _matrix(matrix), library.HtkHeader(len(matrix), 100_000, 4 * matrix.shape[1], kind)
+
+
+def _wave(audio: tuple[Floats, int]) -> Any:
+    samples, rate = audio
+    return library.WaveData(rate, _matrix(np.rint(float32(samples)).clip(-32768, 32767)))
+
+
+_WRAPPERS: dict[str, Callable[[Any], Any]] = {
+    "FloatMatrix": _matrix,
+    "CompressedMatrix": lambda m: library._CompressedMatrix(_matrix(m), library.kAutomaticMethod),
+    "HtkMatrix": _htk_matrix,
+    "DoubleMatrix": lambda matrix: library._DoubleMatrix(np.ascontiguousarray(matrix, np.float64)),
+    "Wave": _wave,
+    "FloatVector": lambda vector: library._FloatVector(float32(vector)),
+}

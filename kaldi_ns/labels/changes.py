@@ -1,0 +1,61 @@
+"""When each sound begins and ends in live input."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.fastmath import f32, log
+from kaldi_ns._numeric.jit import kernel
+
+_SUREST = 0.05  # No frame counts as surer than this, so a change takes at least seven of them.
+_SWITCH = 7 * math.log((1 - _SUREST) / _SUREST) - 1
+
+
+class Change(NamedTuple):
+    """A label begins or ends, `time` seconds after the start of the stream."""
+
+    time: float
+    label: str
+    begins: bool
+
+
+class ChangeFinder:
+    """The Viterbi search of an on-off chain for each label, which answers as soon as it is sure.
+
+    A state gives way once the evidence against it, since it last led, outweighs a switch.
+    """
+
+    def __init__(self, labels: Sequence[str], shift: float) -> None:
+        self._labels, self._shift, self._frames = labels, shift, 0
+        self._states = np.zeros((2, len(labels)), np.int64)  # Whether on; when it last led.
+        self._doubt = np.zeros(len(labels), np.float32)
+
+    def accept(self, chances: Floats) -> list[Change]:
+        """The changes that the next (frames, labels) probabilities settle."""
+        found = _follow(chances, self._frames, self._states, self._doubt)
+        self._frames += len(chances)
+        return [Change(t * self._shift, self._labels[i], bool(on)) for t, i, on in found.tolist()]
+
+    def finish(self) -> list[Change]:
+        sounding, self._states[0] = np.flatnonzero(self._states[0]).tolist(), 0
+        return [Change(self._frames * self._shift, self._labels[i], False) for i in sounding]
+
+
+@kernel
+def _follow(chances: Floats, earlier: int, states: Ints, doubt: Floats) -> Ints:
+    found, count = np.empty((chances.size, 3), np.int64), 0
+    for t in range(len(chances)):
+        for i in range(len(doubt)):
+            chance = min(max(chances[t, i], f32(_SUREST)), f32(1 - _SUREST))
+            against = log(chance / (f32(1) - chance)) * f32(1 - 2 * states[0, i])
+            doubt[i] = max(doubt[i] + against, f32(0))
+            if doubt[i] > _SWITCH:
+                states[0, i], doubt[i] = 1 - states[0, i], 0
+                found[count, 0], found[count, 1], found[count, 2] = states[1, i], i, states[0, i]
+                count += 1
+            if doubt[i] == 0:
+                states[1, i] = earlier + t + 1
+    return found[:count]

@@ -1,0 +1,73 @@
+"""What was done to an utterance, in figures that a user can check."""
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+
+from kaldi_ns._numeric.arrays import Floats
+from kaldi_ns._numeric.fastmath import exp, f32, plus
+from kaldi_ns._numeric.jit import kernel
+from kaldi_ns.features.mel import mel_bins
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.io.reports import Report
+from kaldi_ns.models.gains import Verdict
+
+_ACTIVE = 10**-2.5  # Speech's level counts the frames within 25 dB of its loudest.
+_LEAST_SOUND = 0.2  # Seconds.
+
+
+class Tally:
+    """Gathers a report over the parts of an utterance."""
+
+    def __init__(self) -> None:
+        self._parts: list[Floats] = []  # Rows of each frame's log power, kept share and chance.
+        self._sounds, self._shift = Counter[str](), 0.0
+
+    def add(
+        self, log_mel: Floats, verdict: Verdict, features: FeatureOptions, labels: Sequence[str]
+    ) -> None:
+        self._shift = features.frame_shift / 1000
+        powers = _powers(log_mel, verdict.gains, mel_bins(features).energy)
+        self._parts.append(np.column_stack([powers, verdict.chances[:, 0]]))
+        counts = np.count_nonzero(verdict.chances[:, 1:] > 0.5, axis=0).tolist()
+        self._sounds.update(dict(zip(labels[1:], counts, strict=True)))
+
+    def report(self) -> Report:
+        if not self._parts:
+            return Report(0.0, 0.0)
+        log_power, kept, chance = np.concatenate(self._parts, dtype=np.float64).T
+        before, speech = np.exp(log_power - log_power.max()), chance > 0.5
+        after = before * kept
+        sounds = (
+            n for n, count in self._sounds.most_common() if count * self._shift >= _LEAST_SOUND
+        )
+        snr = change = None
+        if speech.any():
+            active = speech & (after >= _ACTIVE * after[speech].max())
+            snr = min(_decibels(after[active].mean(), np.mean(before - after)), 60.0)
+            loud = speech & (before >= np.quantile(before[speech], 0.75))
+            change = _decibels(after[loud].sum(), before[loud].sum())
+        # Where speech never stops, its quietest frames have to stand for the noise.
+        pauses = ~speech | (before <= np.quantile(before, 0.05))
+        removed = _decibels(before[pauses].sum(), after[pauses].sum())
+        seconds = (len(speech) * self._shift, float(speech.sum()) * self._shift)
+        return Report(*seconds, snr, removed, change, " ".join(sounds))
+
+
+def _decibels(power: float, reference: float) -> float:
+    return 10 * math.log10((power + 1e-30) / (max(reference, 0) + 1e-30))
+
+
+@kernel
+def _powers(log_mel: Floats, gains: Floats, weights: Floats) -> Floats:
+    """For each frame, the log of its power, and the share of that which the gains keep."""
+    result = np.empty((len(log_mel), 2), np.float32)
+    for t in range(len(log_mel)):
+        before, after, middle = f32(0), f32(0), log_mel[t, len(weights) // 2]
+        for d in range(len(weights)):
+            before = plus(before, weights[d] * exp(log_mel[t, d] - middle))
+            after = plus(after, weights[d] * exp(log_mel[t, d] + gains[t, d] - middle))
+        result[t, 0], result[t, 1] = middle + np.log(before), after / before
+    return result
