@@ -1,7 +1,6 @@
 #!/usr/bin/env python3
 """Print the tables of word errors in docs/results.md. Usage: accuracy.py SETS [TABLE...]"""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +18,6 @@ from kaldi_ns.io.tables import read_matrices
 FUJIMOTO, JITSUHIRO = (f"--config={CONF}/{name}.conf" for name in ("fujimoto2014", "jitsuhiro2008"))
 PAPERS = dict.fromkeys(("igmm", "fgmm-bic", "fgmm", "vts"), FUJIMOTO)
 PAPERS |= dict.fromkeys(("pf-mm-ns", "mm-ns", "pf"), JITSUHIRO)
-WITHOUT_AN4 = os.environ.get("WITHOUT_AN4")  # A directory from egs/embedded/build.py --without-an4.
 
 
 def wer(data, rspecifier="ark:out.ark", recogniser="clean"):
@@ -31,7 +29,8 @@ def both(data, rspecifier="ark:out.ark"):
 
 
 def denoise(data, *flags):
-    return kaldi_ns("denoise-feats", *flags, f"scp:{data}/feats.scp", "ark:out.ark")
+    talkers = f"--remove-talkers={data.name == 'scenes'}"  # Their words are not in the text.
+    return kaldi_ns("denoise-feats", talkers, *flags, f"scp:{data}/feats.scp", "ark:out.ark")
 
 
 def front_end_row(sets, name, *flags):
@@ -49,16 +48,15 @@ def headline(sets):
     front_end_row(sets, "kaldi-ns, `--method=igmm`", "--method=igmm")
 
 
-def without_an4(sets):
-    if WITHOUT_AN4:
-        header("Front end", *SETS)
-        speech = f"--speech-model={WITHOUT_AN4}/speech.npz"
-        rest = (
-            f"--label-model={WITHOUT_AN4}/labels",
-            f"--correction-model={WITHOUT_AN4}/correction.npz",
-        )
-        front_end_row(sets, "Default, trained without AN4", speech, *rest)
-        front_end_row(sets, "`igmm`, trained without AN4", speech, "--method=igmm")
+def labels_and_network(sets):
+    """What given labels add to the network, and what it costs to keep every voice."""
+    header("The default on `scenes`", "Word errors")
+    for name, *flags in (
+        ("Keeping talkers", "--remove-talkers=false"),
+        ("With true labels", f"--labels={sets}/scenes/labels.ctm"),
+    ):
+        denoise(sets / "scenes", *flags)
+        row(name, both(sets / "scenes"))
 
 
 def peers(sets):
@@ -91,7 +89,7 @@ def methods(sets):
     header("Method", "Settings", *SETS, "Error removed, %", "Times real time")
     method_row(sets, "auto", "ours")
     method_row(sets, "auto", "no correction", "--correction=false")
-    for method in ("ihmm", *PAPERS):
+    for method in PAPERS:
         method_row(sets, method, "ours")
 
 
@@ -131,7 +129,7 @@ def label_models(sets):
 
 
 def interfaces(sets):
-    data, denoiser = sets / "ambience", Denoiser()
+    data = sets / "ambience"
     header("Way in", "WER on `ambience`")
     kaldi_ns("compute-feats", f"scp:{data}/wav.scp", "ark:out.ark")
     row("`compute-feats`", wer(data))
@@ -141,15 +139,6 @@ def interfaces(sets):
     row(
         "`denoise-wav`, then `compute-fbank-feats`",
         wer(data, "ark:compute-fbank-feats ark:wav ark:- 2> /dev/null |"),
-    )
-
-    def streamed(key, features):
-        stream = denoiser.stream(key)
-        return key, np.vstack([stream.accept(features), stream.finish()])
-
-    row(
-        "`Denoiser.stream`",
-        word_error_rate(data, (streamed(*u) for u in read_matrices(f"scp:{data}/feats.scp"))),
     )
 
 
@@ -205,4 +194,14 @@ def settings(sets):
 
 
 if __name__ == "__main__":
-    main(__doc__, headline, without_an4, peers, methods, papers, label_models, interfaces, settings)
+    main(
+        __doc__,
+        headline,
+        labels_and_network,
+        peers,
+        methods,
+        papers,
+        label_models,
+        interfaces,
+        settings,
+    )

@@ -14,13 +14,10 @@ import peers
 from measure import SETS, header, kaldi_ns, main, row, timed
 
 from kaldi_ns import Denoiser
-from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.audio import Audio, read_audio_table, write_wav
 from kaldi_ns.io.ctm import format_ctm, read_ctm
 from kaldi_ns.io.tables import read_matrices
 from kaldi_ns.io.writer import writing
-from kaldi_ns.models.network import taps_of
-from kaldi_ns.vts.posteriors import log_likelihoods
 
 HOUR = 360_000  # Frames.
 
@@ -68,7 +65,7 @@ def ratios(sets):
 def slower_methods(sets):
     header("One hour of features", "Times real time", "WebRTC", "Ratio")
     seconds = mixed_table(sets, HOUR, "ark:in.ark")
-    for method in ("vts", "fgmm", "ihmm", "mm-ns", "fgmm-bic", "pf-mm-ns", "pf"):
+    for method in ("vts", "fgmm", "mm-ns", "fgmm-bic", "pf-mm-ns", "pf"):
         command = "denoise-feats", f"--method={method}", "ark:in.ark", "ark:out.ark"
         against_webrtc(sets, f"`{method}`", seconds, *command, runs=1)
     # The paper's size. Splitting each kind at random makes labels that the detector cannot prune.
@@ -158,23 +155,21 @@ def inputs(sets):
 def python(sets):
     header("Python", "Times real time")
     denoiser, table = Denoiser(), dict(read_matrices(f"scp:{sets}/ambience/feats.scp"))
-    clips = [audio.samples[0] for _, audio in read_audio_table(f"scp:{sets}/clean/wav.scp")]
 
-    def live(features):
+    def streamed(features):
         stream = denoiser.stream()
         return [*map(stream.accept, np.array_split(features, len(features) // 10)), stream.finish()]
 
-    for name, call, items, rate in (
-        ("`Denoiser()(features)`", denoiser, [*table.values()], 100),
-        ("`analyse`", denoiser.analyse, [*table.values()], 100),
-        ("`audio`", lambda samples: denoiser.audio(samples, 16000), clips, 16000),
-        ("`stream`, in chunks of 100 ms", live, [np.concatenate([*table.values()][:10])] * 2, 100),
+    for name, call, items in (
+        ("`Denoiser()(features)`", denoiser, [*table.values()]),
+        ("`analyse`", denoiser.analyse, [*table.values()]),
+        ("`stream`, in chunks of 100 ms", streamed, [np.concatenate([*table.values()][:10])] * 2),
     ):
         call(items[0])
         start = time.process_time()
         for item in items:
             call(item)
-        row(name, f"{sum(map(len, items)) / rate / (time.process_time() - start):.0f}")
+        row(name, f"{sum(map(len, items)) / 100 / (time.process_time() - start):.0f}")
 
 
 def jobs(sets):
@@ -188,27 +183,28 @@ def jobs(sets):
         row(f"Run {run}", one, two, f"{one / two:.2f}")
 
 
-def kernels(_):
-    """The products that take most of the time, against a large square one."""
-    header("Matrix product", "GFLOPS")
-    rng = np.random.default_rng(0)
-    for name, (rows, inner, columns), product in (
-        ("Peak: 1024 x 1024 x 1024", (1024, 1024, 1024), np.matmul),
-        ("A layer of the correction, counting the zeros that it skips", (150, 128, 384), taps_of),
-        (
-            "Scoring 128 Gaussians",
-            (300, 47, 128),
-            lambda a, b: log_likelihoods(a, np.array([0, 300]), b[None]),
-        ),
+def live(sets):
+    """Audio to audio, which is WebRTC's own job. Both are timed without start-up and files."""
+    header("Audio to audio, in Python", "Times real time", "WebRTC", "Ratio")
+    clips = [audio.samples[0] for _, audio in read_audio_table(f"scp:{sets}/scenes/wav.scp")]
+    denoiser, joined = Denoiser(), np.concatenate(clips[:100])
+
+    def streamed(size):
+        stream = denoiser.audio_stream(16000)
+        for start in range(0, len(joined), size):
+            stream.accept(joined[start : start + size])
+
+    denoiser.audio(clips[0], 16000)
+    denoiser.audio_stream(16000).accept(clips[0])
+    for name, work in (
+        ("Whole utterances", lambda: [denoiser.audio(clip, 16000) for clip in clips[:100]]),
+        ("A stream, in chunks of 100 ms", lambda: streamed(1600)),
+        ("A stream, in chunks of 20 ms", lambda: streamed(320)),
     ):
-        a, b = float32(rng.random((rows, inner))), float32(rng.random((inner, columns)))
-        a *= product is not taps_of or rng.random(a.shape) < 0.15  # As many units as are on.
-        flops, times = 2 * rows * inner * columns, []
-        for _ in range(int(3e10 / flops)):
-            start = time.perf_counter()
-            product(a, b)
-            times.append(time.perf_counter() - start)
-        row(name, f"{flops / statistics.median(times) / 1e9:.0f}")
+        theirs, start = webrtc(sets), time.process_time()
+        work()
+        ours = len(joined) / 16000 / (time.process_time() - start)
+        row(name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
 
 
 def peer_speeds(sets):
@@ -218,4 +214,4 @@ def peer_speeds(sets):
 
 
 if __name__ == "__main__":
-    main(__doc__, ratios, slower_methods, inputs, python, jobs, kernels, peer_speeds)
+    main(__doc__, ratios, slower_methods, inputs, python, live, jobs, peer_speeds)

@@ -20,6 +20,8 @@ COMMITS = {
     "KhanhAn22/speech_command": "b3eea6ec37d0886cde5ab16c10fef0a319f37f45",
     "remvze/moodist": "983f7412e8cd054e76d156977c563da2028e4428",
     "csukuangfj/musan-subset": "1eab7b8bf9d42a673de54503dc2e3d9b26744280",
+    # For testing.
+    "yc9701/pansori-tedxkr-corpus": "b24c3933cb44192e8f1e0ca76ccfe01526e5d09c",
     # For development.
     "emotiontts/emotiontts_open_db": "5c8ccc80cb11e8de113c25f9ad019dc5d3a8e47b",
     "lalking52/compressor_project": "0a0b1c64d2b4f730df65f94206797edba3ff66e5",

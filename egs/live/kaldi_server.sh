@@ -10,6 +10,7 @@ ip link set lo up
 model=$(realpath "$1") graph=$2 audio=$3 port=5050
 
 scratch=$(mktemp -d)
+touch "$scratch/log"
 cat > "$scratch/ivector.conf" << END
 --splice-config=$model/ivector/splice.conf
 --cmvn-config=$model/ivector/online_cmvn.conf

@@ -94,7 +94,7 @@ class Job:
         return sorted(path for path in paths if path.suffix in (".ark", ".wav", ".flac"))
 
     def state(self, task: bytes) -> list[Any]:
-        return [hashlib.sha256(task).hexdigest(), *(path.stat().st_size for path in self.outputs())]
+        return [hashlib.sha256(task).hexdigest(), *(stamp(path)[:2] for path in self.outputs())]
 
     def outcome(self) -> Outcome | None:
         """What came of the task that it now has, if it finished and its output is still there."""

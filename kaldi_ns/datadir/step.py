@@ -1,8 +1,6 @@
 """Making a denoised copy of a data directory."""
 
-import logging
 import os
-import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,11 +8,11 @@ from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import OptionParser, Values
 from kaldi_ns.datadir import tables
 from kaldi_ns.datadir.config import FeatureConfig, find_config
-from kaldi_ns.datadir.jobs import Job, Outcome, Task, Track, items_of, plan
-from kaldi_ns.datadir.launch import run_locally, run_through
+from kaldi_ns.datadir.jobs import Outcome, Task, Track, items_of, plan
+from kaldi_ns.datadir.launch import run_jobs
 from kaldi_ns.datadir.losses import LossOptions
 from kaldi_ns.datadir.source import DataDir
-from kaldi_ns.datadir.target import LOGS, Target, claimed
+from kaldi_ns.datadir.target import LOGS, claimed
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import ExtractorOptions, FeatureOptions
 from kaldi_ns.io.reports import Report, format_reports
@@ -23,8 +21,6 @@ from kaldi_ns.io.tables import read_entries, read_matrices
 from kaldi_ns.pipeline.core import Pipeline
 from kaldi_ns.pipeline.models import model_paths
 from kaldi_ns.pipeline.settings import DENOISING, ModelOptions, Settings
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -71,19 +67,9 @@ def denoise_data_dir(
     with claimed(directory, "denoise-data-dir", source.path, inputs) as target:
         (target.draft / LOGS).mkdir(exist_ok=True)
         target.borrow("*.*")
-        done = _run(plan(task, target, step.nj), step, target, len(items) + len(tracks))
-        kept = {
-            key
-            for key in source.speakers
-            if (key in done.features or not items)
-            and (source.recording_of(key) in done.audio or not tracks)
-        }
-        reasons = {
-            key: why
-            for key in source.speakers
-            if (why := done.lost.get(key) or done.lost.get(source.recording_of(key)))
-        }
-        lost = LossOptions.among(values).check(source.speakers, kept, reasons)
+        done = run_jobs(plan(task, target, step.nj), step.cmd, target, len(items) + len(tracks))
+        lost = LossOptions.among(values).check(source.speakers, *_fates(source, task, done))
+        kept = source.speakers.keys() - lost.keys()
         reports = done.reports | {key: Report(note=f"lost: {why}") for key, why in lost.items()}
         stale = ["feats.scp", "cmvn.scp"] + ([] if copy.keep_vad else ["vad.scp"])
         files = dict(source.carried_over(kept, stale)) | {"report.tsv": format_reports(reports)}
@@ -98,6 +84,20 @@ def denoise_data_dir(
             )
         target.publish(files)
     return reports
+
+
+def _fates(source: DataDir, task: Task, done: Outcome) -> tuple[set[str], dict[str, str]]:
+    """The utterances that have all that was asked for, and the known reasons for the others."""
+    kept, reasons = set(), {}
+    for key in source.speakers:
+        recording = source.recording_of(key)
+        if (key in done.features or not task.items) and (
+            recording in done.audio or not task.tracks
+        ):
+            kept.add(key)
+        elif reason := done.lost.get(key) or done.lost.get(recording):
+            reasons[key] = reason
+    return kept, reasons
 
 
 def _config(source: DataDir, step: JobOptions, stated: Values) -> FeatureConfig | None:
@@ -118,32 +118,3 @@ def _try_out(source: DataDir, options: Values) -> None:
         pipeline.reader.previewed(read_entries(f"scp,p:{source.path / 'feats.scp'}"))
     elif pipeline.settings.extractor.subtract_mean:
         raise InputError("The config subtracts the mean. Leave that to CMVN, after this step")
-
-
-def _run(jobs: list[Job], step: JobOptions, target: Target, size: int) -> Outcome:
-    """What came of all the jobs together."""
-    outcomes = {job: job.outcome() for job in jobs}
-    # A job that lost utterances may have met a passing fault, so it gets another try.
-    waiting = [job for job, outcome in outcomes.items() if outcome is None or outcome.lost]
-    # These may be links to the last run's, which must not change.
-    for path in (target.work_file("sh"), *(job.log for job in (jobs if step.cmd else waiting))):
-        path.unlink(missing_ok=True)
-    for path in (job.file(suffix) for job in waiting for suffix in ("done", "progress", "in")):
-        path.unlink(missing_ok=True)
-    log.info(f"Running {len(waiting)} of {len(jobs)} jobs")
-    try:
-        if step.cmd and waiting:
-            run_through(step.cmd, jobs, target)
-        elif waiting:
-            run_locally(waiting, size * len(waiting) // len(jobs))
-    except BaseException:
-        for job in jobs:
-            job.file("json").unlink()
-        raise
-    outcomes |= {job: job.outcome() for job in waiting}
-    if failed := [job for job in waiting if outcomes[job] is None]:
-        text = failed[0].log.read_text(errors="replace") if failed[0].log.exists() else ""
-        cause = "".join(f": {line}" for line in re.findall(r"^ERROR \(.*?\) (.*)", text, re.M)[-1:])
-        numbers = ", ".join(job.stem.suffix[1:] for job in failed)
-        raise InputError(f"Job {numbers} of {len(jobs)} failed; see {failed[0].log}{cause}")
-    return Outcome.joined(outcome for outcome in outcomes.values() if outcome)

@@ -167,7 +167,8 @@ def _check_type(frames: Floats, options: FeatureOptions) -> None:
             "The features are not log filter banks. If they are MFCCs, give --feature-type=mfcc. "
             + _CONFIG
         )
-    if options.is_mfcc and options.cepstral_lifter >= 10 and roughness < 1.5 and together > 0.2:
+    smooth = roughness < 1.5 and together > 0.2 and abs(np.mean(frames[:, 0] - frames[:, 1])) < 12
+    if options.is_mfcc and options.cepstral_lifter >= 10 and smooth:
         raise InputError(
             "The features look like filter banks, not MFCCs: give --feature-type=fbank"
         )

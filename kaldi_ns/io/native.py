@@ -39,6 +39,7 @@ class Table:
         self._doing, self._position = doing, 0
         self._printed = tempfile.TemporaryFile("a+b", buffering=0)  # noqa: SIM115
         self.complaints: list[str] = []
+        self.failure: Exception | None = None  # To raise, if only one thing can go wrong.
         self.native = self.call(getattr(library, kind), specifier)
 
     def __enter__(self) -> Self:
@@ -49,7 +50,7 @@ class Table:
             closed = self.call(self.native.close)
             if not closed or any("nonzero return status" in c for c in self.complaints):
                 self._fail("it ended early")
-        except InputError:
+        except (InputError, BrokenPipeError):
             if kind is None:  # An earlier error is the cause of this one.
                 raise
 
@@ -79,6 +80,8 @@ class Table:
                     self.complaints += _COMPLAINT.findall(text)
 
     def _fail(self, reason: str) -> NoReturn:
+        if self.failure:
+            raise self.failure
         details = [*self.complaints, reason]
         causes = (cause for sign, cause in _CAUSES.items() if re.search(sign, " ".join(details)))
         detail, cause = " ".join(details[0].split()), next(causes, None)

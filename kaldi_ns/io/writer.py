@@ -54,17 +54,17 @@ def _publish(draft: Path, target: Path, archive: str, script: str) -> None:
         with open_output(script) as stream:
             stream.write("".join(lines).encode(errors=BYTES))
 
+    # Outside the draft's folder, so that it outlasts a failure while the script points at it.
+    twin = draft.parent.with_name(f"{draft.parent.name}.ark")
     with locked(target.with_name(f".{target.name[:200]}.lock")):
-        twin = Path(f"{draft}.twin")
-        with contextlib.suppress(OSError):  # Some file systems have no hard links.
-            twin.hardlink_to(draft)
-        if twin.exists() and is_replaceable(script) and Path(script).exists():
-            point_at(twin)
-        try:
-            put_in_place(draft, target)
-        finally:
-            if not draft.exists():
-                point_at(archive)
+        if Path(script).exists() and is_replaceable(script):
+            with contextlib.suppress(OSError):  # Some file systems have no hard links.
+                twin.hardlink_to(draft)
+            if twin.exists():
+                point_at(twin)
+        put_in_place(draft, target)
+        point_at(archive)
+        twin.unlink(missing_ok=True)
 
 
 def _to_listed_files(specifier: Specifier, kind: str) -> Write:
@@ -90,32 +90,13 @@ def _to_listed_files(specifier: Specifier, kind: str) -> Write:
 
 @contextlib.contextmanager
 def _native(specifier: Specifier, kind: str, name: str) -> Iterator[Write]:
-    wrap, failed = _WRAPPERS.get(kind, lambda value: value), False
-
-    def write(key: str, value: Any) -> None:
-        nonlocal failed
-        try:
-            table.call(table.native.write, key, wrap(value))
-        except InputError:
-            failed = True
-            raise
-
-    closing = False
-    try:
-        with Table(f"_{kind}Writer", str(specifier), f"write {name}") as table:
-            yield write
-            closing = True
-    except InputError:
-        if failed or closing:
-            if (
-                specifier.names[0] == "-"
-                and not stat.S_ISREG(mode := os.fstat(1).st_mode)
-                and not stat.S_ISCHR(mode)
-            ):
-                raise BrokenPipeError from None
-            if specifier.target.startswith("|"):
-                raise InputError(f"Cannot write {name}: its command failed") from None
-        raise
+    wrap = _WRAPPERS.get(kind, lambda value: value)
+    with Table(f"_{kind}Writer", str(specifier), f"write {name}") as table:
+        if specifier.target.startswith("|"):
+            table.failure = InputError(f"Cannot write {name}: its command failed")
+        elif specifier.names[0] == "-" and stat.S_ISFIFO(os.fstat(1).st_mode):
+            table.failure = BrokenPipeError()
+        yield lambda key, value: table.call(table.native.write, key, wrap(value))
 
 
 def _matrix(values: Floats) -> Any:

@@ -51,7 +51,7 @@ class Tally:
             change = _decibels(after[loud].sum(), before[loud].sum())
         # Where speech never stops, its quietest frames have to stand for the noise.
         pauses = ~speech | (before <= np.quantile(before, 0.05))
-        removed = _decibels(before[pauses].sum(), after[pauses].sum())
+        removed = _decibels(1, float(np.median(kept[pauses])))
         seconds = (len(speech) * self._shift, float(speech.sum()) * self._shift)
         return Report(*seconds, snr, removed, change, " ".join(sounds))
 

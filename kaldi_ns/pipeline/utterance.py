@@ -78,12 +78,14 @@ class Utterance:
         mixed = details = None
         if detailed or lanes is not None or self._taught or self._run is None:
             mixed, details = self.mixture.whole(log_mel, lanes, detailed)
-        verdict = self._run.whole(log_mel) if self._run else mixed
-        assert verdict is not None
         if self._run:
+            verdict = self._voices_joined(self._run.whole(log_mel))
             spare_fragment(log_mel, verdict.gains)
-        if self._run and mixed and (lanes is not None or self._taught):
-            verdict = self._combined(verdict, mixed, lanes is not None)
+            if mixed and (lanes is not None or self._taught):
+                verdict = self._combined(verdict, mixed, lanes is not None)
+        else:
+            assert mixed is not None
+            verdict = mixed
         verdict = self._shaped(Verdict(*map(gaps.reopened, verdict)))
         return verdict, details and Details(*map(gaps.reopened, details))
 
@@ -118,8 +120,10 @@ class Utterance:
         def step(stage: Run | MixturePass) -> list[Verdict]:
             return stage.drain() if log_mel is None else stage.accept(log_mel)
 
-        if self._run is None or not self._taught:
-            return step(self._run or self.mixture)
+        if self._run is None:
+            return step(self.mixture)
+        if not self._taught:
+            return [self._voices_joined(verdict) for verdict in step(self._run)]
         # Both answer for the same frames at the same times.
         pairs = zip(step(self._run), step(self.mixture), strict=True)
         return [self._combined(ours, mixed, False) for ours, mixed in pairs]
@@ -138,7 +142,10 @@ class Utterance:
         return Verdict(*(np.zeros(shape, np.float32) for shape in shapes))
 
     def _shaped(self, verdict: Verdict) -> Verdict:
-        gains, chances = verdict
-        if not self._options.remove_talkers and chances.shape[1] == len(self.labels):
-            chances = with_talkers_as_speech(chances, self.labels)
-        return Verdict(self._options.shaped(gains), chances)
+        return verdict._replace(gains=self._options.shaped(verdict.gains))
+
+    def _voices_joined(self, verdict: Verdict) -> Verdict:
+        """The network's own verdict, in which a talker is speech unless it is to be removed."""
+        if self._options.remove_talkers or self._taught:
+            return verdict
+        return verdict._replace(chances=with_talkers_as_speech(verdict.chances, self.labels))

@@ -36,6 +36,7 @@ SETTINGS += [{"strength": 1.3}, {"strength": 1, "remove_talkers": True}]
 class TuningOptions(Options):
     decode: str | None = option(None, "Your recogniser, as a shell command")
     characters: bool = option(False, "Count errors in characters, not in words")
+    with_audio: bool = option(True, "Denoise wav.scp too; false if the decoder reads only features")
     work_dir: str | None = option(None, "For the trials' data and transcripts; <config>.tune")
 
 
@@ -65,6 +66,7 @@ def run_trials(data: Path, work: Path, values: Values) -> list[Trial]:
     truth = {key: _units(texts[key], options) for key in source.speakers if key in texts}
     if not any(truth.values()):
         raise InputError(f"{source.path / 'text'} has no words for the utterances")
+    writes_audio = source.recordings and (options.with_audio or not source.features)
     work.mkdir(parents=True, exist_ok=True)
     version, trials = _version(source, options.decode, values), []
     for number, setting in enumerate(SETTINGS):
@@ -73,11 +75,11 @@ def run_trials(data: Path, work: Path, values: Values) -> list[Trial]:
         if not transcript.exists():
             directory = source.path if setting == UNPROCESSED else work / "denoised"
             if setting != UNPROCESSED:
-                audio = {"audio": "wav" if source.recordings else "pipe", "compress": False}
+                audio = {"audio": "wav" if writes_audio else "pipe", "compress": False}
                 denoise_data_dir(
                     source, str(directory), values | setting | audio, bool(source.features)
                 )
-            _decode(options.decode, directory, transcript, set(truth))
+            _decode(options.decode, directory, transcript, set() if number else set(truth))
         heard = read_table(str(transcript))
         if missing := sorted(truth.keys() - heard.keys()):
             log.warning(f"{len(missing)} utterances, such as {missing[0]}, count as deleted")
@@ -91,12 +93,13 @@ def run_trials(data: Path, work: Path, values: Values) -> list[Trial]:
 
 
 def _decode(command: str, directory: Path, transcript: Path, keys: set[str]) -> None:
+    """Run the decoder, which has to print at least one of `keys`, if there are any."""
     with replacing(transcript) as draft:
         shell = ["bash", "-o", "pipefail", "-c", f'{command} "$1"', "decode", str(directory)]
         with draft.open("wb") as output, supervised(shell, stdout=output) as decoder:
             if status := decoder.wait():
                 raise InputError(f"'{command}' failed on {directory}, with status {status}")
-        if directory.name != "denoised" and keys.isdisjoint(read_table(str(draft))):
+        if keys and keys.isdisjoint(read_table(str(draft))):
             raise InputError(f"'{command}' printed no line that starts with an utterance's key")
 
 

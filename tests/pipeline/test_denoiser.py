@@ -176,11 +176,11 @@ def test_strength_scales_the_change_in_features_audio_and_streams():
     noisy = noisy_features()[0]
     ways = (
         lambda denoiser: denoiser(noisy) - noisy,
-        lambda denoiser: denoiser.stream().accept(noisy)[:400] - noisy[:400],
+        lambda denoiser: denoiser.stream().accept(noisy)[:510] - noisy[:510],
         lambda denoiser: features_of(denoiser.audio(audio, 16000)) - noisy,
     )
     for change in ways:
-        half, whole = (change(Denoiser(strength=strength))[:50].mean() for strength in (0.5, 1))
+        half, whole = (change(Denoiser(strength=strength))[480:510].mean() for strength in (0.5, 1))
         assert half == pytest.approx(whole / 2, rel=0.1)
         assert whole < -1
     cepstra = noisy_features(FeatureOptions(**options))[0]

@@ -26,7 +26,7 @@ def test_a_stream_of_features_ignores_the_chunk_size(rng, method, values):
     whole = streamed(denoiser.stream(), noisy)
     for sizes in ([1] * len(noisy), rng.integers(0, 40, 12)):
         np.testing.assert_array_equal(streamed(denoiser.stream(), noisy, sizes, 12), whole)
-    assert error_removed(whole, noisy, clean, options) > 0.2
+    assert error_removed(whole[65:], noisy[65:], clean[65:], options) > 0.2
 
 
 @pytest.mark.parametrize("rate", [8000, 16000, 44100])

@@ -1,0 +1,63 @@
+"""Word errors of Whisper and wav2vec2, and a speaker verifier's equal error rate."""
+
+import functools
+import itertools
+
+import kaldialign
+import numpy as np
+import transformers
+
+from kaldi_ns.io.text_tables import read_table
+
+MODELS = {
+    "Whisper tiny": "openai/whisper-tiny",
+    "Whisper base": "openai/whisper-base",
+    "wav2vec2": "facebook/wav2vec2-base-960h",
+}
+_DECODING = {"language": "en", "num_beams": 1, "max_new_tokens": 90}
+transformers.logging.set_verbosity_error()
+
+
+@functools.cache
+def recogniser(name):
+    return transformers.pipeline("automatic-speech-recognition", MODELS[name])
+
+
+def word_error_rate(name, data, audio, change_features=None):
+    """Of 16 kHz samples on the 16-bit scale, by key. Whisper's own features may be changed."""
+    recognise, truth, errors, words = recogniser(name), read_table(f"{data}/text"), 0, 0
+    tidy = transformers.WhisperTokenizer.from_pretrained(MODELS["Whisper tiny"]).normalize
+    for key, samples in audio.items():
+        samples = np.float32(samples / 32768)
+        if name == "wav2vec2":
+            heard = recognise(samples)["text"]
+        else:
+            features = recognise.feature_extractor(
+                samples, sampling_rate=16000, return_tensors="pt"
+            ).input_features
+            if change_features:
+                features = features.new_tensor(change_features(features[0].numpy().T).T[None])
+            tokens = recognise.model.generate(features, **_DECODING)
+            heard = recognise.tokenizer.decode(tokens[0], skip_special_tokens=True)
+        counts = kaldialign.edit_distance(tidy(truth[key]).split(), tidy(heard).split())
+        errors, words = errors + counts["total"], words + counts["ref_len"]
+    return 100 * errors / words
+
+
+def equal_error_rate(audio):
+    """Of Resemblyzer, over every pair of utterances. A key starts with its speaker."""
+    from resemblyzer import VoiceEncoder, normalize_volume
+
+    encoder = VoiceEncoder("cpu", verbose=False)
+    voices = {
+        key: encoder.embed_utterance(normalize_volume(np.float32(x / 32768), -30))
+        for key, x in audio.items()
+    }
+    speaker = {key: key.split("-")[0].split("_")[0] for key in voices}
+    trials = (
+        (-voices[a] @ voices[b], speaker[a] == speaker[b])
+        for a, b in itertools.combinations(voices, 2)
+    )
+    same = np.array([is_same for _, is_same in sorted(trials)])
+    missed, mistaken = 1 - np.cumsum(same) / same.sum(), np.cumsum(~same) / np.sum(~same)
+    return 100 * mistaken[np.argmin(np.abs(missed - mistaken))]
