@@ -12,6 +12,8 @@ from pathlib import Path
 import examples
 import listener
 import material
+import numpy as np
+import scipy.signal
 from scenes import LABELS, Scenes
 
 from kaldi_ns.features.options import FeatureOptions
@@ -26,13 +28,25 @@ ROOT = Path(__file__).resolve().parents[2]
 FEATURES = FeatureOptions(num_mel_bins=23)  # Of the speech and label models.
 WIDTH = 224
 HELD_OUT_SHARDS = 2
+_PAUSE = 3200  # Samples.
 
 
 def speech(args, recordings):
+    """Sentences in quiet rooms. The wider material made a worse model of this size."""
+
+    def in_a_room(samples):
+        hiss = rng.standard_normal(len(samples) + 2 * _PAUSE)
+        hiss = scipy.signal.lfilter([1], [1, -rng.uniform(0.7, 0.98)], hiss)
+        hiss *= samples.std() / hiss.std() * 10 ** (-rng.uniform(30, 40) / 20)
+        return np.float32(np.pad(samples, _PAUSE) + hiss)
+
     if not (path := args.directory / "speech.npz").exists():
-        scenes, corpora = Scenes(recordings, 0), recordings.speech.values()
-        clips = (clip for corpus in corpora for speaker in corpus for clip in speaker[:6])
-        utterances = (scenes.log_mel(clip.samples, FEATURES) for clip in clips)
+        scenes, rng, clips = Scenes(recordings, 0), np.random.default_rng(0), []
+        for corpus in ("librispeech", "orders"):
+            found = [clip.samples for speaker in recordings.speech[corpus] for clip in speaker]
+            rng.shuffle(found)
+            clips += found[: np.searchsorted(np.cumsum([*map(len, found)]), 1800 * material.RATE)]
+        utterances = (scenes.log_mel(in_a_room(clip), FEATURES) for clip in clips)
         model = train_speech_model(utterances, FEATURES, SpeechTrainingOptions())
         model_files.write_speech_model(path, model)
 

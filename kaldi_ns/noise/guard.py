@@ -1,7 +1,8 @@
 """A bound on the gains, so that speech is never erased.
 
 The model-based methods take speech to be near the level of a block's loudest sound, and would
-explain a quieter voice as noise. So a bin that stands well above its surroundings is kept.
+explain a quieter voice as noise. So a bin that stands well above its surroundings is kept, where
+those lie far enough under the loudest sound to leave room for such a voice.
 """
 
 import numpy as np
@@ -18,17 +19,21 @@ _PLAY = 0.5  # Nats that any bin may fall.
 _FRAGMENT, _ENOUGH = 35, 80
 _CONTEXT = 100  # Frames, from which on the network is trusted whatever it says.
 _FRAGMENT_MARGIN = 3.0
+ROOM_FOR_A_VOICE = 7.5  # Nats.
 
 
 def spare_fragment(log_mel: Floats, gains: Floats) -> None:
     """Bound any suppressor's gains, in place, if an utterance is too short to judge by."""
     if (doubt := min((_CONTEXT - len(log_mel)) / (_CONTEXT - _ENOUGH), 1)) > 0:
-        gains += doubt * np.maximum(least_gains(log_mel, _FRAGMENT_MARGIN) - gains, 0)
+        gains += doubt * np.maximum(least_gains(log_mel, _FRAGMENT_MARGIN, 0.0) - gains, 0)
 
 
 @kernel
-def least_gains(log_mel: Floats, margin: float) -> Floats:
-    """(T, D) log gains under which nothing may go. Bins `margin` nats above the floor are kept."""
+def least_gains(log_mel: Floats, margin: float, room: float) -> Floats:
+    """(T, D) log gains under which nothing may go.
+
+    Bins `margin` nats above the floor are kept, where the floor is `room` nats under the peak.
+    """
     frames, bins = log_mel.shape
     steps = np.zeros((max(frames // _STEP, 1), bins), np.float32)
     for t in range(min(len(steps) * _STEP, frames)):
@@ -37,13 +42,21 @@ def least_gains(log_mel: Floats, margin: float) -> Floats:
     # The highest of the nearby minima follows a jump in level, which a minimum alone would not.
     floors = _negated_minima(_negated_minima(steps))
     margin *= min(max((frames - _FRAGMENT) / (_ENOUGH - _FRAGMENT), -0.2), 1.0)
+    cramped = np.maximum(_levels(floors) + f32(room) - _levels(steps).max(), f32(0))
     least = np.empty_like(log_mel)
     for t in range(frames):
-        floor = floors[min(t // _STEP, len(steps) - 1)]
+        step = min(t // _STEP, len(steps) - 1)
         for d in range(bins):
-            lack = max(floor[d] + f32(margin) - log_mel[t, d], f32(0))
+            lack = max(floors[step, d] + f32(margin) - log_mel[t, d], f32(0)) + cramped[step]
             least[t, d] = -f32(_SLOPE) * lack - f32(_PLAY)
     return least
+
+
+@helper
+def _levels(steps: Floats) -> Floats:
+    """The mean of each row's bins, which a loud hum sways less than it would their sum."""
+    levels: Floats = steps.sum(1) / f32(steps.shape[1])
+    return levels
 
 
 @helper

@@ -15,7 +15,7 @@ from kaldi_ns.models.gains import Verdict
 from kaldi_ns.models.labels import for_overlap
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.fitting import Block
-from kaldi_ns.noise.guard import least_gains
+from kaldi_ns.noise.guard import ROOM_FOR_A_VOICE, least_gains
 from kaldi_ns.noise.methods import background_sizes, estimate_noise
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.pipeline.models import Models
@@ -134,7 +134,7 @@ class Suppressor:
             gains += correction(frames, analysis.speech, analysis.noise, labels, features)
         np.maximum(gains, self._lowest - frames, out=gains)
         if math.isfinite(margin := self.settings.noise.keep_above * NATS_PER_DB):
-            lift = np.maximum(least_gains(analysis.log_mel, margin) - gains, 0)
+            lift = np.maximum(least_gains(analysis.log_mel, margin, ROOM_FOR_A_VOICE) - gains, 0)
             if labels is not None:  # A label may say what such a sound is, or that it is no speech.
                 spread = widened(labels)
                 lift *= 1 - row_maxima(spread[:, 1:])[:, None]

@@ -78,7 +78,7 @@ if begin 3 "the second way in: a pipe, with our own models adapted to each speak
     utils/copy_data_dir.sh "data/$set" "$out"
     compute-mfcc-feats --config=conf/mfcc.conf "scp:data/$set/wav.scp" ark:- |
       kaldi-ns denoise-feats "${own[@]}" "--speech-model=exp/own/$set.npz" --compress \
-        ark:- "ark,scp:$out/feats.ark,$out/feats.scp"
+        --correction=false ark:- "ark,scp:$out/feats.ark,$out/feats.scp"
     steps/compute_cmvn_stats.sh "$out" # The copied statistics are those of the noisy features.
   done
 fi
