@@ -9,17 +9,7 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 NOISY = ("background", "ambience", "scenes")
-OFFSETS = {
-    "vts": (6, 3),
-    "fgmm-bic": (-20, 7),
-    "igmm": (6, -5),
-    "logmmse": (-52, -3),
-    "fgmm": (-12, -14),
-    "mm-ns": (-36, -3),
-    "ihmm": (-30, 3),
-    "pf": (-14, -3),
-    "noisereduce": (6, -3),
-}
+OFFSETS = {"logmmse": (-52, -3), "igmm": (6, -5)}
 
 
 def rows(page):
@@ -48,7 +38,10 @@ def main():
         xycoords=("axes fraction", "data"),
         color="0.4",
     )
-    for ours, label, style in ((True, "kaldi-ns", "oC0"), (False, "peers", "sC1")):
+    for ours, label, style in (
+        (True, "kaldi-ns, on features", "oC0"),
+        (False, "peers, on audio", "sC1"),
+    ):
         points = {
             n: (x, errors[n]) for n, (x, mine) in speeds.items() if mine == ours and n in errors
         }
@@ -59,7 +52,7 @@ def main():
                 text, point, OFFSETS.get(name, (6, -3)), textcoords="offset points", weight=weight
             )
     axis.set(xscale="log", xlim=(5, 8000), ylim=(20, 60), xlabel="Times real time, on one core")
-    axis.set_ylabel("Word errors in %, mean of three noisy sets")
+    axis.set_ylabel("A GMM's word errors in %, mean of three noisy sets")
     axis.xaxis.set_major_formatter("{x:g}")
     axis.spines[["top", "right"]].set_visible(False)
     axis.legend(loc="lower left", frameon=False)
