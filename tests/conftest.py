@@ -31,7 +31,8 @@ def kaldi():
 
 @pytest.fixture(scope="session")
 def corpora():
-    require(CORPORA.is_dir(), "the corpora are absent: set KALDI_NS_CORPORA")
+    if not CORPORA.is_dir():  # Also in CI, which cannot install them.
+        pytest.skip("the corpora are absent: set KALDI_NS_CORPORA")
     return CORPORA
 
 

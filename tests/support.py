@@ -52,7 +52,9 @@ def voice(rate=16000):
     """The sample voice between two pauses, in a quiet room."""
     speech = np.pad(read_sample(rate), int(PADDING * rate))
     room = coloured_noise(1 / np.sqrt(np.arange(2, 60)), len(speech), np.random.default_rng(1))
-    return speech + room * (0.01 * speech.std() / room.std())
+    samples = speech + room * (0.01 * speech.std() / room.std())
+    samples.flags.writeable = False  # Every test shares them.
+    return samples
 
 
 def noisy_audio(seed=0, snr=5, rate=16000, beep=None):
@@ -64,7 +66,7 @@ def noisy_audio(seed=0, snr=5, rate=16000, beep=None):
     if beep is not None:
         time = np.arange(len(clean)) / rate - beep
         noise += 2 * clean.std() * np.sin(2 * np.pi * 1500 * time) * ((time > 0) & (time < 0.5))
-    return clean + noise, clean
+    return clean + noise, clean.copy()
 
 
 def features_of(samples, options=DEFAULT):

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import soxr
-from measure import CONF, SETS, error_removed, header, kaldi_ns, main, row, timed
+from measure import SETS, error_removed, header, kaldi_ns, main, row, timed
 from peers import PEERS
 from score import word_error_rate
 
@@ -15,9 +15,7 @@ from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.audio import read_audio_table
 from kaldi_ns.io.tables import read_matrices
 
-FUJIMOTO, JITSUHIRO = (f"--config={CONF}/{name}.conf" for name in ("fujimoto2014", "jitsuhiro2008"))
-PAPERS = dict.fromkeys(("igmm", "fgmm-bic", "fgmm", "vts"), FUJIMOTO)
-PAPERS |= dict.fromkeys(("pf-mm-ns", "mm-ns", "pf"), JITSUHIRO)
+METHODS = ("igmm", "fgmm-bic", "fgmm", "vts", "pf-mm-ns", "mm-ns", "pf")
 
 
 def wer(data, rspecifier="ark:out.ark", recogniser="clean"):
@@ -72,60 +70,23 @@ def peers(sets):
         row(peer, *cells)
 
 
-def method_row(sets, method, settings, *flags):
-    rates, cpu, frames = [], 0.0, 0
+def method_row(sets, name, *flags):
+    rates = []
     for data in SETS:
-        cpu += denoise(sets / data, *flags, f"--method={method}").cpu
+        denoise(sets / data, *flags)
         rates.append(wer(sets / data))
-        output = dict(read_matrices("ark:out.ark"))
-        frames += sum(map(len, output.values()))
         if data == "background":
+            output = dict(read_matrices("ark:out.ark"))
             pair = (dict(read_matrices(f"scp:{sets / data}/{n}.scp")) for n in ("feats", "clean"))
             removed = error_removed(output, *pair)
-    row(f"`{method}`", settings, *rates, f"{removed:.0f}", f"{frames / 100 / cpu:.0f}")
+    row(name, *rates, f"{removed:.0f}")
 
 
 def methods(sets):
-    header("Method", "Settings", *SETS, "Error removed, %", "Times real time")
-    method_row(sets, "auto", "ours")
-    method_row(sets, "auto", "no correction", "--correction=false")
-    for method in PAPERS:
-        method_row(sets, method, "ours")
-
-
-def papers(sets):
-    header("Method", "Settings", *SETS, "Error removed, %", "Times real time")
-    for method, config in PAPERS.items():
-        method_row(sets, method, "paper's", config)
-    method_row(sets, "vts", "as SM-NS", JITSUHIRO)
-
-
-def label_models(sets):
-    """Label models trained on `train_scenes`, one with no dogs in its data or its labels."""
-    scenes, train = sets / "scenes", sets / "train_scenes"
-    header("Labels", "`pf-mm-ns`", "`mm-ns`", "`pf-mm-ns`, paper's", "`mm-ns`, paper's", "`igmm`")
-
-    def compare(name, flag, *more):
-        cells = []
-        for flags in [
-            [*c, f"--method={m}"] for c in ([], [JITSUHIRO]) for m in ("pf-mm-ns", "mm-ns")
-        ] + [*more]:
-            denoise(scenes, *flags, flag)
-            cells.append(wer(scenes))
-        row(name, *cells, *[""] * (not more))
-
-    compare("True, with the embedded models", f"--labels={scenes}/labels.ctm", ["--method=igmm"])
-    lines = (train / "labels.ctm").read_text().splitlines(keepends=True)
-    barking = {line.split()[0] for line in lines if line.split()[4] == "dog"}
-    Path("no_dogs.ctm").write_text("".join(x for x in lines if x.split()[0] not in barking))
-    for size, ctm in [(n, train / "labels.ctm") for n in (4, 8, 12)] + [(8, Path("no_dogs.ctm"))]:
-        kaldi_ns(
-            "train-label-model", f"--num-gaussians={size}", f"scp:{train}/feats.scp", ctm, "model"
-        )
-        compare(
-            f"Searched, {size} Gaussians" + ", `dog` withheld" * (ctm.stem == "no_dogs"),
-            "--label-model=model",
-        )
+    header("Method", *SETS, "Error removed, %")
+    method_row(sets, "`--correction=false`", "--correction=false")
+    for method in METHODS:
+        method_row(sets, f"`{method}`", f"--method={method}")
 
 
 def interfaces(sets):
@@ -200,8 +161,6 @@ if __name__ == "__main__":
         labels_and_network,
         peers,
         methods,
-        papers,
-        label_models,
         interfaces,
         settings,
     )

@@ -15,7 +15,8 @@ import numpy as np
 import soxr
 from scipy import signal
 
-from kaldi_ns.io.audio import Audio, read_audio_table
+from kaldi_ns.io.audio import read_audio_table
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.writer import writing
 
 MIX_BACK = 0.25

@@ -14,8 +14,9 @@ import peers
 from measure import SETS, header, kaldi_ns, main, row, timed
 
 from kaldi_ns import Denoiser
-from kaldi_ns.io.audio import Audio, read_audio_table, write_wav
+from kaldi_ns.io.audio import read_audio_table, write_wav
 from kaldi_ns.io.ctm import format_ctm, read_ctm
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.tables import read_matrices
 from kaldi_ns.io.writer import writing
 
@@ -98,7 +99,10 @@ def slower_methods(sets):
 def long_recording(sets, minutes):
     clips = [audio.samples[0] for _, audio in read_audio_table(f"scp:{sets}/scenes/wav.scp")]
     with Path("long.wav").open("wb") as file:
-        write_wav(file, Audio(np.resize(np.concatenate(clips), (1, minutes * 60 * 16000)), 16000))
+        write_wav(
+            file,
+            Audio(np.resize(np.concatenate(clips), (1, minutes * 60 * 16000)), 16000).in_blocks(),
+        )
     Path("long.scp").write_text("long long.wav\n")
 
 

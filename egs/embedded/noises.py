@@ -11,7 +11,7 @@ from kaldi_ns.simulate.mixing import Mixer, MixingOptions, any_of
 _SAMPLES = 9 * RATE
 # How many layers of each kind of recording a set has. Each is as likely to be drawn.
 _RECORDED = {"esc": 30, "places": 26, "urban": 14, "things": 18, "nature": 12, "animals": 14}
-_RECORDED |= {"rain": 7, "transport": 3, "music": 20}
+_RECORDED |= {"rain": 7, "transport": 3}
 
 
 class Noises:
@@ -21,6 +21,7 @@ class Noises:
         self._mixer = Mixer(MixingOptions(), RATE, rng)
         self.steady = [sounds.wash(rng, _SAMPLES) for _ in range(16)]
         self.backgrounds = self._backgrounds()
+        self.music = [self._recorded("music") for _ in range(24)]
         self.events = self._events()
 
     def _backgrounds(self):

@@ -16,11 +16,12 @@ from kaldi_ns.labels.stretches import OTHER, SPEECH, Stretch
 from kaldi_ns.simulate import channels, rooms, sounds
 from kaldi_ns.simulate.mixing import TALKER, Mixer, MixingOptions, any_of
 
-LABELS = (SPEECH, *sorted([TALKER, "beep", OTHER, *EVENTS]))
+LABELS = (SPEECH, *sorted([TALKER, "beep", "music", OTHER, *EVENTS]))
 
 _CORPORA = {"librispeech": 0.33, "common_voice": 0.38, "speechocean": 0.15}
 _CORPORA |= {"commands": 0.1, "orders": 0.04}
 _CODECS = {"gsm": 0.2, "mu-law": 0.3, "adpcm": 0.15, "mp3": 0.25, "opus": 0.1}
+_MUSIC = 0.15  # Of backgrounds.
 _CUTS = MixingOptions(min_event_length=0.25, max_event_length=2.0)
 _LABELLED = replace(_CUTS, min_events=1, min_event_snr=-6, max_event_snr=13, max_talker_snr=19)
 
@@ -50,19 +51,19 @@ class Scenes:
                 track = noise if remove_talkers else voices
                 labels.append(self._add(track, talker, rng.uniform(7, 19), TALKER))
         heard, wanted = self._in_room(voices)
-        if rng.random() < 0.03:
-            heard[:], wanted[:], labels = (
-                0,
-                0,
-                [s for s in labels if remove_talkers and s.label != SPEECH],
-            )
+        if rng.random() < 0.055:
+            heard[:] = wanted[:] = 0
+            labels = [s for s in labels if remove_talkers and s.label != SPEECH]
         if busy := rng.random() < event_share:
             for _ in range(1 + rng.poisson(seconds / 2.2)):
                 kind = OTHER if rng.random() < 0.2 else any_of(list(self._noises.events), rng)
                 event = self._mixer.event(any_of(self._noises.events[kind], rng))
                 snr = rng.uniform(-25, -5) if rng.random() < 0.08 else rng.uniform(-7, 15)
                 labels.append(self._add(noise, event, snr, kind))
-        noise += self._background(samples, busy) * (quietest if rng.random() < 0.8 else 1)
+        background = self._background(samples, busy)
+        if background.std() > 0.02 and rng.random() < _MUSIC:
+            labels.append(self._drown_in_music(background))
+        noise += background * (quietest if rng.random() < 0.8 else 1)
         return Scene(*self._recorded(heard + noise, wanted), sorted(labels))
 
     def for_labels(self) -> Scene:
@@ -84,6 +85,8 @@ class Scenes:
         pool = self._noises.steady if rng.random() < 0.15 else self._noises.backgrounds
         scene = mixer.scene(speech, snr, {"": pool}, events if busy else {})
         labels = [stretch for stretch in scene.labels if stretch.label != SPEECH]
+        if not busy and rng.random() < 1.5 * _MUSIC:
+            labels.append(self._drown_in_music(scene.noise))
         if rng.random() < (0.08 if busy else 0.35):
             return Scene(scene.noise, 0 * scene.noise, labels)
         labels += [Stretch(*(turn + scene.padding), SPEECH) for turn in turns]
@@ -176,6 +179,14 @@ class Scenes:
             pool, snr = self._noises.backgrounds, rng.uniform(-4, 17)
         noise = self._mixer.background({"": pool}, samples) * np.float32(10 ** (-snr / 20))
         return noise * channels.level_changes(rng, samples) if rng.random() < 0.1 else noise
+
+    def _drown_in_music(self, background):
+        """Put music in most of a background's place, throughout or for a good part of it."""
+        rng, samples = self.rng, len(background)
+        length = samples if rng.random() < 0.7 else int(samples * rng.uniform(0.4, 0.8))
+        music = self._mixer.background({"": self._noises.music}, length) * background.std()
+        background *= sounds.log_uniform(rng, 0.03, 0.8)
+        return self._add(background, music, 0, "music")
 
     def _add(self, track, sound, below_db, label):
         sound = sound[: len(track)]

@@ -25,8 +25,8 @@ from kaldi_ns.datadir.source import DataDir
 from kaldi_ns.datadir.target import claimed
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.checks import check_samples
-from kaldi_ns.io.audio import Audio
 from kaldi_ns.io.clips import read_clips
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.specifiers import entry_files
 from kaldi_ns.io.text_tables import number
 from kaldi_ns.labels.lexicon import check_label

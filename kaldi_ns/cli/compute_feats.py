@@ -21,8 +21,9 @@ from kaldi_ns.cli.reporting import ReportOptions, conclude
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError
-from kaldi_ns.io.audio import Audio, read_audio_entries
+from kaldi_ns.io.audio import read_audio_entries
 from kaldi_ns.io.reports import Report
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.pipeline.core import Request
 from kaldi_ns.pipeline.extraction import frames_of
 from kaldi_ns.pipeline.loop import Loop

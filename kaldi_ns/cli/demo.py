@@ -19,11 +19,13 @@ from kaldi_ns.cli.inputs import (
 from kaldi_ns.cli.plot import picture
 from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import Audio, read_audio, write_audio
+from kaldi_ns.io.audio import read_audio, write_audio
 from kaldi_ns.io.clips import read_sample
 from kaldi_ns.io.ctm import format_ctm
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.specifiers import open_output
 from kaldi_ns.io.writer import writing
+from kaldi_ns.pipeline.audio import Denoised
 from kaldi_ns.pipeline.core import Request
 from kaldi_ns.pipeline.extraction import channel_of, frames_of
 from kaldi_ns.pipeline.settings import DENOISING
@@ -64,10 +66,8 @@ def run(values: Values, directory: str, path: str | None = None) -> int:
             write(_KEY, matrix)
     with open_output(str(out / "labels.ctm")) as stream:
         stream.write(format_ctm(_KEY, result.labels))
-    denoised = Audio(audio.samples.copy(), audio.rate)
-    pipeline.filter_channels(denoised)
-    for name, sound in {"noisy": audio, "denoised": denoised}.items():
-        write_audio(out / f"{name}.wav", sound)
+    write_audio(out / "noisy.wav", audio.in_blocks())
+    write_audio(out / "denoised.wav", Denoised(pipeline, audio.in_blocks()).sound)
     log.info(f"Wrote the features and audio to {directory}; look at {Path(directory, 'demo.png')}")
     return 0
 

@@ -21,13 +21,14 @@ from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import OptionParser, Values
 from kaldi_ns.datadir.folders import Mirror
 from kaldi_ns.errors import InputError, UtteranceError, prefixed
-from kaldi_ns.io.audio import SUFFIXES, Audio, read_audio, read_audio_entries, write_wav
+from kaldi_ns.io.audio import SUFFIXES, open_audio, read_audio_entries, write_wav
 from kaldi_ns.io.progress import progress
 from kaldi_ns.io.reports import Report
+from kaldi_ns.io.sound import Audio, Sound
 from kaldi_ns.io.specifiers import Specifier, is_folder, open_output
 from kaldi_ns.io.text_tables import number
 from kaldi_ns.io.writer import writing
-from kaldi_ns.pipeline.extraction import channel_of
+from kaldi_ns.pipeline.audio import Denoised
 from kaldi_ns.pipeline.loop import Loop
 from kaldi_ns.pipeline.models import fingerprint
 from kaldi_ns.pipeline.settings import DENOISING, ModelOptions
@@ -48,7 +49,7 @@ class AudioOptions(Options):
 OPTIONS = [*DENOISING, AudioOptions, ReportOptions]
 ARGUMENTS = 2, 2
 
-Denoise = Callable[[Audio], tuple[Audio, Report]]
+Denoise = Callable[[Sound], Denoised]
 
 
 def run(values: Values, source: str, target: str) -> int:
@@ -62,10 +63,9 @@ def run(values: Values, source: str, target: str) -> int:
             "the features beside it. Run denoise-data-dir again"
         )
 
-    def denoise(audio: Audio) -> tuple[Audio, Report]:
-        if options.channel >= 0:
-            audio = Audio(channel_of("", audio, options.channel)[None], audio.rate)
-        return audio, pipeline.filter_channels(audio, cuts)
+    def denoise(sound: Sound) -> Denoised:
+        chosen = sound.channel(options.channel) if options.channel >= 0 else sound
+        return Denoised(pipeline, chosen, cuts)
 
     if is_folder(source):
         return _folder(values, source, target, denoise)
@@ -79,24 +79,22 @@ def run(values: Values, source: str, target: str) -> int:
 def _file(values: Values, source: str, target: str, denoise: Denoise) -> int:
     if Path(target).suffix.lower() in SUFFIXES - {".wav"} and not target.startswith("|"):
         raise InputError(f"The output is WAV, so {target} would be misnamed")
-    audio = read_audio(source)
-    with prefixed(f"Cannot denoise {source}"):
-        audio, report = denoise(audio)
-    with open_output(target) as stream:
-        write_wav(stream, audio)
-    # A stage of a wav.scp would fill its recipe's log.
-    return (
-        0
-        if target == "-" and "write_report" not in values
-        else conclude(values, {source: report}, None)
-    )
+    with open_audio(source) as sound:
+        with prefixed(f"Cannot denoise {source}"):
+            denoised = denoise(sound)
+        with open_output(target) as stream:
+            write_wav(stream, denoised.sound)
+    if target == "-" and "write_report" not in values:
+        return 0  # A stage of a wav.scp would fill its recipe's log.
+    return conclude(values, {source: denoised.report()}, None)
 
 
 def _table(values: Values, source: str, target: str, denoise: Denoise) -> int:
     def work(_: str, audio: Audio) -> tuple[Audio, Report]:
         if not audio.samples.size:
             raise UtteranceError("it has no samples")
-        return denoise(audio)
+        denoised = denoise(audio.in_blocks())
+        return denoised.sound.whole(), denoised.report()
 
     loop, reports = Loop(read_audio_entries(source), work, values.get("num_threads", 1)), {}
     with writing(target, "Wave") as write:

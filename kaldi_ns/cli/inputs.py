@@ -12,8 +12,8 @@ from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features.options import ExtractorOptions, FeatureOptions, SpeakerOptions
-from kaldi_ns.io.audio import Audio
 from kaldi_ns.io.files import refuse_overwriting
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.sources import audio_of
 from kaldi_ns.io.specifiers import files_read, files_written, is_folder
 from kaldi_ns.io.tables import read_entries

@@ -9,9 +9,11 @@ from pathlib import Path
 
 from kaldi_ns._numeric.locks import locked
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import Audio, audio_files, read_audio, write_audio
+from kaldi_ns.io.audio import audio_files, open_audio, write_audio
 from kaldi_ns.io.files import stamp
 from kaldi_ns.io.reports import Report
+from kaldi_ns.io.sound import Sound
+from kaldi_ns.pipeline.audio import Denoised
 
 _JOURNAL = ".kaldi-ns.denoise-wav"
 
@@ -47,28 +49,34 @@ class Mirror:
                     self._earlier[name] = entry
             yield
 
-    def update(self, name: str, denoise: Callable[[Audio], tuple[Audio, Report]]) -> Report:
+    def update(self, name: str, denoise: Callable[[Sound], Denoised]) -> Report:
         """Write the output for one of `names`, unless it is there and up to date."""
         wav = Path(name).with_suffix(".wav")
         # Of a.flac and a.wav, the first becomes a.flac.wav.
         output = str(wav) if self._wavs[wav] == 1 or name == str(wav) else f"{name}.wav"
         source, target = self._source / name, self._target / output
-        try:
-            origin = [self._settings, name, stamp(source)]
-            if target.exists():
-                made_from, written, report = self._earlier.get(output, (None, [], None))
-                if written is not None and written[:2] != stamp(target)[:2]:
-                    raise UtteranceError(f"{target} is not this command's work, so it is kept")
-                if written and made_from == origin:
-                    return Report(*report)
-            audio, report = denoise(read_audio(str(source)))
-        except OSError as error:
-            raise UtteranceError(error.strerror) from None
-        target.parent.mkdir(parents=True, exist_ok=True)
-        self._note(output, origin, None, None)
-        write_audio(target, audio)
-        self._note(output, origin, stamp(target), report)
+        with contextlib.ExitStack() as stack:
+            try:
+                origin = [self._settings, name, stamp(source)]
+                if report := self._finished(output, origin):
+                    return report
+                denoised = denoise(stack.enter_context(open_audio(str(source))))
+            except OSError as error:
+                raise UtteranceError(error.strerror) from None
+            target.parent.mkdir(parents=True, exist_ok=True)
+            self._note(output, origin, None, None)
+            write_audio(target, denoised.sound)
+        self._note(output, origin, stamp(target), report := denoised.report())
         return report
+
+    def _finished(self, output: str, origin: object) -> Report | None:
+        """The report of an output that is there, and was made from the same origin."""
+        if not (target := self._target / output).exists():
+            return None
+        made_from, written, report = self._earlier.get(output, (None, [], None))
+        if written is not None and written[:2] != stamp(target)[:2]:
+            raise UtteranceError(f"{target} is not this command's work, so it is kept")
+        return Report(*report) if written and made_from == origin else None
 
     def _note(self, *entry: object) -> None:
         with self._lock:

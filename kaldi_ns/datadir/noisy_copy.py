@@ -7,8 +7,9 @@ import numpy as np
 
 from kaldi_ns.datadir.source import DataDir, spk2utt
 from kaldi_ns.datadir.target import Target
-from kaldi_ns.io.audio import Audio, write_wav
+from kaldi_ns.io.audio import write_wav
 from kaldi_ns.io.ctm import format_ctm
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.text_tables import format_rows, read_table
 from kaldi_ns.simulate.mixing import Scene
 
@@ -43,7 +44,7 @@ class NoisyCopy:
             # Files are numbered, since a key may be no possible file name.
             path = self._target.work_file(f"{len(self._labels):06}.{table.replace('_', '.')}")
             with path.open("wb") as file:
-                write_wav(file, Audio(gain * samples[None], rate))
+                write_wav(file, Audio(gain * samples[None], rate).in_blocks())
             tables[f"{table}.scp"][name] = self._target.published(path)
         self._labels[name] = format_ctm(name, scene.labels)
         self._keeps_times &= not (prefix or scene.padding)

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import Audio, read_audio
+from kaldi_ns.io.audio import read_audio
 from kaldi_ns.io.files import parse_file
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.sources import keyed_files
 from kaldi_ns.io.specifiers import parse_rows
 from kaldi_ns.io.text_tables import (

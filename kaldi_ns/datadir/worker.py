@@ -6,6 +6,7 @@ import json
 import logging
 import os
 from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -15,12 +16,14 @@ from kaldi_ns.datadir.cmvn import stats_of, summed
 from kaldi_ns.datadir.jobs import Item, Job, Outcome, Task
 from kaldi_ns.datadir.source import cut
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import Audio, read_audio, write_audio
+from kaldi_ns.io.audio import open_audio, read_audio, write_audio
 from kaldi_ns.io.files import replacing
 from kaldi_ns.io.reports import Report
+from kaldi_ns.io.sound import Audio, Sound
 from kaldi_ns.io.tables import read_entries, read_matrices
 from kaldi_ns.io.text_tables import Segment, format_rows, read_table
 from kaldi_ns.io.writer import Write, writing
+from kaldi_ns.pipeline.audio import Denoised
 from kaldi_ns.pipeline.core import Pipeline, Request
 from kaldi_ns.pipeline.extraction import frames_of
 from kaldi_ns.pipeline.report import Tally
@@ -118,17 +121,24 @@ class _Worker:
 
     def _write_audio(self) -> None:
         for number, track in enumerate(self._task.tracks):
-            with self._attempt(track.key):
-                if isinstance(audio := _audio_or_why_not(track.source), UtteranceError):
-                    raise audio
+            # Files are numbered, since a key may be no possible file name.
+            path = self._job.file(f"{number:06}.{self._task.audio_format}")
+            with self._attempt(track.key), contextlib.ExitStack() as stack:
                 try:
-                    report = self._pipeline.filter_channels(audio, track.cuts)
-                except UtteranceError as error:
-                    report = Report(audio.seconds, note=f"unchanged: {error}")
-                # Files are numbered, since a key may be no possible file name.
-                path = self._job.file(f"{number:06}.{self._task.audio_format}")
-                write_audio(path, audio)
+                    sound = stack.enter_context(open_audio(track.source))
+                except (InputError, OSError) as error:
+                    raise UtteranceError(str(error)) from None
+                report = self._write_denoised(sound, track.cuts, path)
                 self._outcome.audio[track.key], self._outcome.reports[track.key] = path.name, report
+
+    def _write_denoised(self, sound: Sound, cuts: list[float], path: Path) -> Report:
+        try:
+            denoised = Denoised(self._pipeline, sound, cuts)
+        except UtteranceError as error:
+            write_audio(path, sound)
+            return Report(sound.length / sound.rate, note=f"unchanged: {error}")
+        write_audio(path, denoised.sound)
+        return denoised.report()
 
     @contextlib.contextmanager
     def _attempt(self, key: str) -> Iterator[None]:

@@ -1,4 +1,4 @@
-"""Audio in files, commands and tables. Samples are on Kaldi's 16-bit scale.
+"""Audio in files, commands and tables.
 
 Audio that cannot be used is an `UtteranceError`. A missing file or a failed command is worse.
 """
@@ -13,7 +13,7 @@ import tempfile
 import wave
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any
 
 import numpy as np
 import soundfile
@@ -21,6 +21,7 @@ from numpy.typing import NDArray
 
 from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.io.files import replacing
+from kaldi_ns.io.sound import BLOCK, Audio, Sound, peak_of
 from kaldi_ns.io.specifiers import BYTES, Specifier, is_command, open_input, open_stream
 from kaldi_ns.io.text_tables import read_table
 
@@ -30,28 +31,27 @@ MAX_SAMPLES = 2**31 - 64  # Of all channels: what a 16-bit WAV header can count.
 # What is taken for audio in a folder. The last few cannot be read, but deserve a warning.
 SUFFIXES = {".wav", ".flac", ".mp3", ".ogg", ".oga", ".opus", ".aif", ".aiff", ".au", ".sph"}
 SUFFIXES |= {".caf", ".w64", ".m4a", ".aac", ".wma", ".amr", ".mp4", ".webm"}
-_CHUNK = 1 << 20
+_SPOOL = 1 << 24  # Bytes of decoded audio that are held in memory, and not on disk.
 _UNKNOWN = 2**62  # Frames. libsndfile gives more than this for a length that it does not know.
 
 
-class Audio(NamedTuple):
-    samples: NDArray[Any]  # (channels, samples): int16 if the source is, or else float32
-    rate: int
-
-    @property
-    def seconds(self) -> float:
-        return float(self.samples.shape[1] / self.rate)
+@contextlib.contextmanager
+def open_audio(rxfilename: str) -> Iterator[Sound]:
+    """Read from a file, standard input, a command, or an archive's `file:offset`."""
+    entry = re.fullmatch(r"(.+):(\d+)", rxfilename)
+    with contextlib.ExitStack() as stack:
+        if entry and not is_command(rxfilename) and not Path(rxfilename).exists():
+            with Path(entry[1]).open("rb") as archive:
+                archive.seek(int(entry[2]))
+                stream = _next_wav(archive, rxfilename)
+        else:
+            stream = stack.enter_context(open_input(rxfilename))
+        yield _decode(stream, rxfilename, stack)
 
 
 def read_audio(rxfilename: str) -> Audio:
-    """Read from a file, standard input, a command, or an archive's `file:offset`."""
-    entry = re.fullmatch(r"(.+):(\d+)", rxfilename)
-    if entry and not is_command(rxfilename) and not Path(rxfilename).exists():
-        with Path(entry[1]).open("rb") as archive:
-            archive.seek(int(entry[2]))
-            return _decode(_next_wav(archive, rxfilename), rxfilename)
-    with open_input(rxfilename) as stream:
-        return _decode(stream, rxfilename)
+    with open_audio(rxfilename) as sound:
+        return sound.whole()
 
 
 def read_audio_entries(rspecifier: str) -> Iterator[tuple[str, Audio | UtteranceError]]:
@@ -87,21 +87,23 @@ def audio_files(directory: Path) -> list[Path]:
     return [p for p in paths if not p.is_dir() and not hidden.search(str(p.relative_to(directory)))]
 
 
-def write_wav(stream: IO[bytes], audio: Audio) -> None:
+def write_wav(stream: IO[bytes], sound: Sound) -> None:
     """Write 16-bit PCM, the only kind that Kaldi reads. The stream need not be seekable."""
     with wave.open(stream, "wb") as file:
-        file.setparams((len(audio.samples), 2, audio.rate, audio.samples.shape[1], "NONE", ""))
-        for start in range(0, audio.samples.shape[1], _CHUNK):
-            file.writeframesraw(as_int16(audio.samples[:, start : start + _CHUNK].T).tobytes())
+        file.setparams((sound.channels, 2, sound.rate, sound.length, "NONE", ""))
+        for block in sound.blocks:
+            file.writeframesraw(as_int16(block.T).tobytes())
 
 
-def write_audio(path: Path, audio: Audio) -> None:
+def write_audio(path: Path, sound: Sound) -> None:
     """Write 16-bit FLAC if the name ends so, and otherwise WAV."""
     with replacing(path) as draft, draft.open("wb") as file:
-        if path.suffix == ".flac":
-            soundfile.write(file, as_int16(audio.samples.T), audio.rate, format="FLAC")
-        else:
-            write_wav(file, audio)
+        if path.suffix != ".flac":
+            write_wav(file, sound)
+            return
+        with soundfile.SoundFile(file, "w", sound.rate, sound.channels, format="FLAC") as flac:
+            for block in sound.blocks:
+                flac.write(as_int16(block.T))
 
 
 def as_int16(samples: NDArray[Any]) -> NDArray[np.int16]:
@@ -114,7 +116,8 @@ def _archive(rxfilename: str) -> Iterator[tuple[str, Audio | UtteranceError]]:
             name = key[:200].decode(errors=BYTES)
             wav = _next_wav(stream, f"{rxfilename}, at '{name}',")
             try:
-                entry: Audio | UtteranceError = _decode(wav, name)
+                with contextlib.ExitStack() as stack:
+                    entry: Audio | UtteranceError = _decode(wav, name, stack).whole()
             except UtteranceError as error:
                 entry = error
             yield key.decode(errors=BYTES), entry
@@ -135,10 +138,16 @@ def _next_wav(archive: IO[bytes], name: str) -> IO[bytes]:
     return io.BytesIO(header + body)
 
 
-def _decode(stream: IO[bytes], name: str) -> Audio:
+def _decode(stream: IO[bytes], name: str, stack: contextlib.ExitStack) -> Sound:
+    """The sound's blocks can be read until `stack` closes."""
     try:
-        with _with_true_sizes(stream, name) as whole, _Sequential(whole) as file:
-            return Audio(_samples(file, name).T, file.samplerate)
+        whole = stack.enter_context(_with_true_sizes(stream, name))
+        file = stack.enter_context(_Sequential(whole))
+        if file.frames < _UNKNOWN:
+            _check_size(file.frames * file.channels, name)
+        if (file.format, file.subtype) == ("WAV", "PCM_16"):
+            return Sound(file.samplerate, file.channels, file.frames, 32768, file.parts())
+        return _spooled(file, name, stack.enter_context(tempfile.SpooledTemporaryFile(_SPOOL)))
     except soundfile.LibsndfileError as error:
         source = "- after its command" if is_command(name) or name == "-" else shlex.quote(name)
         raise UtteranceError(
@@ -153,25 +162,31 @@ class _Sequential(soundfile.SoundFile):  # type: ignore[misc]
     def seekable(self) -> bool:
         return False
 
+    def parts(self) -> Iterator[NDArray[Any]]:
+        kind = "int16" if self.subtype == "PCM_16" else "float32"
+        while len(part := self.read(BLOCK, kind, always_2d=True)):
+            yield part.T
 
-def _samples(file: _Sequential, name: str) -> NDArray[Any]:
-    kind, most = "int16" if file.subtype == "PCM_16" else "float32", MAX_SAMPLES // file.channels
-    known, parts, count = file.frames < _UNKNOWN, [], file.frames
-    if not known:
-        count = 0
-        while count <= most and len(part := file.read(_CHUNK, kind, always_2d=True)):
-            parts.append(part)
-            count += len(part)
-    if count > most:
-        raise UtteranceError(f"{name} has over {MAX_SAMPLES} samples")
-    samples: NDArray[Any] = (
-        np.concatenate(parts) if parts else file.read(count, kind, always_2d=True)
-    )
-    if kind == "float32" and samples.size:
+
+def _spooled(file: _Sequential, name: str, spool: IO[bytes]) -> Sound:
+    """Other formats show their length, their peak and any damage only when they are decoded."""
+    length, peak, count = 0, 0.0, 0
+    for part in file.parts():
+        length, peak, count = length + part.shape[1], np.maximum(peak, peak_of(part)), count + 1
+        _check_size(length * file.channels, name)
+        np.save(spool, part)
+    spool.seek(0)
+    blocks = (np.load(spool) for _ in range(count))
+    if file.subtype != "PCM_16":
         # Floats may pass 1, or be on the 16-bit scale already. Neither may be clipped.
-        peak = max(float(samples.max()), -float(samples.min()))
-        samples *= 32768 if not 1 < peak < np.inf else 1 if 256 < peak <= 32768 else 32767 / peak
-    return samples
+        scale = 32768 if not 1 < peak < np.inf else 1 if 256 < peak <= 32768 else 32767 / peak
+        blocks, peak = (block * np.float32(scale) for block in blocks), peak * scale
+    return Sound(file.samplerate, file.channels, length, float(peak), blocks)
+
+
+def _check_size(samples: int, name: str) -> None:
+    if samples > MAX_SAMPLES:
+        raise UtteranceError(f"{name} has over {MAX_SAMPLES} samples")
 
 
 @contextlib.contextmanager

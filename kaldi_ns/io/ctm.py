@@ -50,6 +50,15 @@ def format_ctm(key: str, stretches: Iterable[Stretch], confidences: bool = False
     ).encode(errors="surrogateescape")
 
 
+def format_rttm(recording: str, channel: int, stretches: Iterable[Stretch]) -> bytes:
+    """`channel` counts from 1. Each label stands in a speaker's place."""
+    return "".join(
+        f"SPEAKER {recording} {channel} {s.start:.3f} {s.end - s.start:.3f} "
+        f"<NA> <NA> {s.label} <NA> <NA>\n"
+        for s in stretches
+    ).encode(errors="surrogateescape")
+
+
 def format_audacity(stretches: Iterable[Stretch]) -> bytes:
     return "".join(f"{s.start:.6f}\t{s.end:.6f}\t{s.label}\n" for s in stretches).encode()
 

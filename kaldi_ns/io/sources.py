@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from kaldi_ns.errors import UtteranceError
-from kaldi_ns.io.audio import SUFFIXES, Audio, audio_files, read_audio, read_audio_entries
+from kaldi_ns.io.audio import SUFFIXES, audio_files, read_audio, read_audio_entries
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.specifiers import Specifier, is_file, is_folder
 from kaldi_ns.io.text_tables import read_rows
 

@@ -37,11 +37,14 @@ class ChangeFinder:
         """The changes that the next (frames, labels) probabilities settle."""
         found = _follow(chances, self._frames, self._states, self._doubt)
         self._frames += len(chances)
-        return [Change(t * self._shift, self._labels[i], bool(on)) for t, i, on in found.tolist()]
+        return [self._change(frame, label, bool(on)) for frame, label, on in found.tolist()]
 
     def finish(self) -> list[Change]:
         sounding, self._states[0] = np.flatnonzero(self._states[0]).tolist(), 0
-        return [Change(self._frames * self._shift, self._labels[i], False) for i in sounding]
+        return [self._change(self._frames, label, False) for label in sounding]
+
+    def _change(self, frame: int, label: int, begins: bool) -> Change:
+        return Change(round(frame * self._shift, 6), self._labels[label], begins)
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Bools, Floats, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, Rows, float32
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
@@ -14,12 +14,16 @@ from kaldi_ns.labels.emissions import OverlapModels
 from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, states_of
 from kaldi_ns.labels.lattice import bigram_pass, trigram_pass
 from kaldi_ns.labels.model import LabelModel
-from kaldi_ns.labels.stretches import with_talkers_as_speech
+from kaldi_ns.labels.naming import confidences, named_if_sure
+from kaldi_ns.labels.stretches import SPEECH, TALKER, with_talkers_as_speech
 from kaldi_ns.models.labels import STEP, detector_input
-from kaldi_ns.vts.survey import Level, Survey, survey
+from kaldi_ns.models.mixture import Mixture
+from kaldi_ns.vts.survey import Level, survey
 
 _MOST_MISMATCH = 30.0  # A frame that fits no model well must not outvote its neighbours.
 _CONFIDENCE_SCALE = 0.5  # Neighbouring steps repeat their evidence, so margins overstate it.
+_NETWORK_SHARE = 0.6  # Of the log odds, where the gain network has a say.
+_SUREST = 1e-4
 
 
 @dataclass(frozen=True)
@@ -50,7 +54,8 @@ class Hypothesis(NamedTuple):
 
 class Recognition(NamedTuple):
     hypotheses: list[Hypothesis]  # The best first.
-    confidence: Floats  # (T, labels) probability of each label in each frame
+    weights: Floats  # (T, labels) share of the lattice that has each label, for the suppressors
+    confidence: Floats  # (T, labels) how often such a label is right
     level: Level  # This block's evidence of the speech's level, in the model's Mel setting.
 
 
@@ -80,46 +85,70 @@ class LabelSearch:
         self._members = float32(  # (states, labels)
             [[label in model.lexicon[state.entry] for label in self.labels] for state in states]
         )
+        self._remove_talkers = remove_talkers
+        self._voices = [n == SPEECH or (n == TALKER and not remove_talkers) for n in self.labels]
         self._reported = (
             self._members if remove_talkers else with_talkers_as_speech(self._members, self.labels)
         )
 
     def recognise(
-        self, log_mel: Floats, earlier: Level, count: int = 1, strict: bool = False
+        self,
+        log_mel: Floats,
+        earlier: Level,
+        heard: Floats | None = None,
+        count: int = 1,
+        strict: bool = False,
     ) -> Recognition:
         """Label (T, D) frames, given what `earlier` blocks showed of the speech's level.
 
+        `heard` are the gain network's (T, labels) probabilities, with NaN for those that it lacks.
         If `strict`, a block with only faint signs of speech has none. That suits a voice detector,
         but not the denoiser, which would then remove speech that is deep in noise.
         """
         frames = self._to_model.convert(log_mel)
         found = survey(frames)
         options, level = self._options, found.level.joined(earlier).value
-        emissions = self._emissions(frames - np.float32(level), found, level, strict)
+        frames, background = frames - np.float32(level), found.background(1, level)
+        middles = np.minimum(np.arange(0, len(frames), STEP) + STEP // 2, len(frames) - 1)
+        log_odds = self._log_odds(frames, background, None if heard is None else heard[middles])
+        if strict and self._detector and log_odds[:, self._voices].max() < options.speech_threshold:
+            log_odds[:, self._voices] = -_MOST_MISMATCH
+        emissions = self._emissions(frames[middles], background, log_odds)
         lattice = bigram_pass(self._graph, emissions, options.beam)
         beam = options.lattice_beam if count == 1 else max(options.lattice_beam, options.beam)
         paths = trigram_pass(self._graph, self._trigrams, lattice, beam, count)
 
-        def per_frame(steps: Floats) -> Floats:
-            return steps.repeat(STEP, axis=0)[: len(frames)]
+        def per_frame(steps: Rows) -> Rows:
+            return steps.repeat(STEP, axis=0)[: len(frames)]  # type: ignore[return-value]
 
         odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
-        confidence = odds @ self._reported / odds.sum(1, keepdims=True)
-        hypotheses = [Hypothesis(score, per_frame(self._reported[s]) > 0) for score, s in paths]
-        return Recognition(hypotheses, per_frame(np.minimum(confidence, 1)), found.level)
+        weights = np.minimum(odds @ self._reported / odds.sum(1, keepdims=True), 1)
+        answers, confidence = [self._reported[states] > 0 for _, states in paths], weights
+        if self._detector:
+            confidence = confidences(log_odds, self.labels, self._remove_talkers)
+            answers = [named_if_sure(present, confidence, self.labels) for present in answers]
+        distinct: dict[bytes, Hypothesis] = {}  # Answers may differ only in what is not told.
+        for path, present in zip(paths, answers, strict=True):
+            distinct.setdefault(present.tobytes(), Hypothesis(path.score, per_frame(present)))
+        hypotheses = list(distinct.values())
+        return Recognition(hypotheses, per_frame(weights), per_frame(confidence), found.level)
 
-    def _emissions(self, frames: Floats, found: Survey, level: float, strict: bool) -> Floats:
+    def _log_odds(self, frames: Floats, background: Mixture, heard: Floats | None) -> Floats:
+        """(steps, labels) evidence of the detector, and of the gain network where it has any."""
+        if self._detector is None:
+            return np.zeros((-(-len(frames) // STEP), len(self.labels)), np.float32)
+        log_odds = self._detector(detector_input(frames, background.means[0]))
+        if heard is not None:
+            heard = heard.clip(_SUREST, 1 - _SUREST)
+            pull = np.log(heard / (1 - heard)) - log_odds
+            log_odds += np.nan_to_num(pull) * _NETWORK_SHARE
+        return log_odds
+
+    def _emissions(self, steps: Floats, background: Mixture, log_odds: Floats) -> Floats:
         """(steps, states) scores. The detector is a fast match: it says what is worth composing."""
-        options, background = self._options, found.background(1, level)
-        sampled = frames[np.minimum(np.arange(0, len(frames), STEP) + STEP // 2, len(frames) - 1)]
-        matches: Floats = np.zeros((len(sampled), len(self._members)), np.float32)
-        if self._detector is not None:
-            log_odds = self._detector(detector_input(frames, background.means[0]))
-            if strict and log_odds[:, 0].max() < options.speech_threshold:
-                log_odds[:, 0] = -_MOST_MISMATCH
-            matches = log_odds @ self._members.T
+        options, matches = self._options, log_odds @ self._members.T
         wanted = matches >= matches.max(1, keepdims=True) - options.detector_beam
-        scores = self._models.log_likelihoods(sampled, background, wanted)
+        scores = self._models.log_likelihoods(steps, background, wanted)
         scores = np.maximum(scores - scores.max(1, keepdims=True), -_MOST_MISMATCH)
         scores = options.acoustic_scale * scores + options.detector_scale * matches
         return float32(np.where(wanted, scores, -np.inf))

@@ -65,6 +65,17 @@ def with_talkers_as_speech(lanes: Floats, labels: Sequence[str]) -> Floats:
     return lanes
 
 
+def with_unnamed_as_other(chances: Floats, labels: Sequence[str]) -> Floats:
+    """(rows, labels) probabilities, where `other` has those of all sounds if no name is likely."""
+    if OTHER not in labels:
+        return chances
+    named = chances[:, [label not in (SPEECH, TALKER, OTHER) for label in labels]]
+    chances, other = chances.copy(), labels.index(OTHER)
+    doubt = named.sum(1) * (named.max(1, initial=0) <= 0.5)
+    chances[:, other] = np.minimum(chances[:, other] + doubt, 1)
+    return chances
+
+
 def runs(present: Bools) -> list[tuple[int, int]]:
     """The (start, stop) of each run of true values."""
     padded = np.zeros(len(present) + 2, np.bool_)

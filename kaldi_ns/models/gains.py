@@ -101,10 +101,11 @@ class Run:
     """A network's state on one recording.
 
     It answers for `hop` steps at a time, once it has `ahead` more. Where those fall depends only
-    on the count of frames, so how the frames are divided into chunks changes nothing.
+    on the count of frames, so how the frames are divided into chunks changes nothing. The defaults
+    are for an utterance that is at hand whole.
     """
 
-    def __init__(self, network: Prepared, hop: int, ahead: int) -> None:
+    def __init__(self, network: Prepared, hop: int = 500, ahead: int = 50) -> None:
         self._network, self._hop, self._ahead = network, hop, ahead
         self._viewer, bins = Viewer(network.features), network.features.bins
         self._states = np.zeros((FORWARD_LAYERS, 2, network.width), np.float32)

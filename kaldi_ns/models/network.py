@@ -1,7 +1,7 @@
 """A small residual network of dilated convolutions over time: one matrix product for each layer."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,6 +25,35 @@ class Network:
     @property
     def parameters(self) -> tuple[Floats, ...]:
         return self.entry, self.layers, self.biases, self.exit, self.exit_bias
+
+    def narrowed(self, width: int) -> "Network":
+        """The first units alone, with no outputs. They are whole if others stand `beside` them."""
+        depth, old = self.layers.shape[:2]
+        taps = self.layers.reshape(depth, old, 3, old)[:, :width, :, :width]
+        return replace(
+            self,
+            entry=float32(self.entry[:, :width]),
+            layers=float32(taps.reshape(depth, taps.shape[1], -1)),
+            biases=float32(self.biases[:, :width]),
+            exit=float32(self.exit[:width, :0]),
+            exit_bias=self.exit_bias[:0],
+        )
+
+    def beside(self, other: "Network") -> "Network":
+        """One network that gives this one's outputs, and then those of another as deep."""
+        depth, ours, theirs = len(self.layers), self.entry.shape[1], other.entry.shape[1]
+        taps = np.zeros((depth, ours + theirs, 3, ours + theirs), np.float32)
+        taps[:, :ours, :, :ours] = self.layers.reshape(depth, ours, 3, ours)
+        taps[:, ours:, :, ours:] = other.layers.reshape(depth, theirs, 3, theirs)
+        outputs = np.pad(self.exit, ((0, theirs), (0, 0))), np.pad(other.exit, ((ours, 0), (0, 0)))
+        return replace(
+            self,
+            entry=np.hstack([self.entry, other.entry]),
+            layers=taps.reshape(depth, ours + theirs, -1),
+            biases=np.hstack([self.biases, other.biases]),
+            exit=np.hstack(outputs),
+            exit_bias=np.r_[self.exit_bias, other.exit_bias],
+        )
 
     def __call__(self, frames: Floats) -> Floats:
         """(steps, outputs) from (frames, inputs)."""

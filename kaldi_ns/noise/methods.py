@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns.noise.finite import FiniteMixture
+from kaldi_ns.noise.finite import FiniteMixture, bic
 from kaldi_ns.noise.fitting import Block, Fit, fit_noise
 from kaldi_ns.noise.igmm import InfiniteMixture
 from kaldi_ns.noise.options import NoiseOptions
@@ -56,12 +56,15 @@ def estimate_noise(
 ) -> Fit:
     """Fit the noise. Given several starting points, a finite mixture keeps the best by BIC."""
     if method.finite:
-        learners = [FiniteMixture(sources) for sources in candidates]
-        fits = [
-            fit_noise(engine, block, sources, learner, options.iterations)
-            for sources, learner in zip(candidates, learners, strict=True)
-        ]
-        return fits[np.argmin([learner.bic() for learner in learners]) if len(fits) > 1 else 0]
+        first, *_ = candidates
+        learner = FiniteMixture(first)
+        fit = fit_noise(engine, block, first, learner, options.iterations)
+        if len(candidates) == 1:
+            return fit
+        best = min(candidates, key=lambda sources: bic(learner.estimate, len(sources.weights)))
+        if best is first:
+            return fit
+        return fit_noise(engine, block, best, FiniteMixture(best), options.iterations)
     (sources,) = candidates
     sampler = None
     if method.samples(options):

@@ -21,6 +21,7 @@ class NoiseOptions(Options):
         "Keep unlabelled sound that is this many dB above its surroundings",
         within=(0, math.inf),
     )
+    soft_labels: bool = option(True, "Weigh labels by their confidence, and widen them a little")
     leading_frames: int = option(
         0, "Start from this many first frames; 0 for the quietest ones", within=(0, 1000)
     )
@@ -42,7 +43,9 @@ class NoiseOptions(Options):
     )
     adapt_models: bool = option(True, "Fit the models that particles are born from to the block")
     speech_particles: int = option(5, "Particles of speech in each frame", within=(1, 100))
-    sample_speech: bool = option(False, "Draw speech particles, not the likeliest Gaussians")
+    sample_speech: bool = option(
+        False, "Draw speech particles, with eq. 3's error, not the likeliest Gaussians"
+    )
     persistence: float = option(
         0.9, "Share of a particle's deviation that lasts a frame; 1 to walk", within=(0, 1)
     )

@@ -17,13 +17,13 @@ from kaldi_ns.vts.engine import Noise
 from kaldi_ns.vts.posteriors import largest
 
 _POLYAK_PULL = 0.2
-OBSERVATION_VARIANCE = 0.1  # Of the error in eq. 3, besides what the speech contributes.
 
 
 class SpeechParticles(NamedTuple):
     means: Floats  # (T, J, D)
     variances: Floats  # (T, J, D)
     log_weights: Floats  # (T, J)
+    error: Floats  # (T, D) variance of the error in eq. 3, besides that of the particles
 
 
 class Dynamics(NamedTuple):
@@ -67,12 +67,13 @@ def _filter(
     speech_mean: Floats,
     speech_variance: Floats,
     speech_log_weight: Floats,
+    error: Floats,
     dynamics: Dynamics,
     size: int,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     homes, bins = Noise(home_mean, home_variance, prior), frames.shape[1]
-    speech = SpeechParticles(speech_mean, speech_variance, speech_log_weight)
+    speech = SpeechParticles(speech_mean, speech_variance, speech_log_weight, error)
     # The pairs are padded to whole vectors, since a loop's remainder would be scalar code.
     count = size * speech_mean.shape[1]
     swarm, pairs = _swarm(bins, size), _swarm(bins, -(-count // 32) * 32)
@@ -183,6 +184,7 @@ def _update(
     half = f32(dynamics.scale / 2)
     for d in range(len(frame)):
         mean, variance, heard = pairs.mean[d], pairs.variance[d], frame[d]
+        unexplained = speech.error[t, d]
         for j in range(count):
             _repeat(swarm.mean[d], speech.means[t, j, d], j, mean, voice)
             _repeat(swarm.variance[d], speech.variances[t, j, d], j, variance, voice_variance)
@@ -190,7 +192,7 @@ def _update(
             expected, spread, h = compose_one(
                 voice[p], voice_variance[p], mean[p], variance[p], dynamics.phase, dynamics.rounding
             )
-            precision = f32(1) / (spread + f32(OBSERVATION_VARIANCE))
+            precision = f32(1) / (spread + unexplained)
             error, covariance = heard - expected, (f32(1) - h) * variance[p]
             weights[p] -= half * (error * error * precision - log(precision))
             mean[p] += covariance * precision * error

@@ -2,11 +2,15 @@
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import float32
+from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.fitting import Block, Fit
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.particles import Dynamics, SpeechParticles, filter_noise
+from kaldi_ns.vts.compose import Expansion, compose
 from kaldi_ns.vts.engine import Engine, Noise
+
+_ERROR_VARIANCE = 0.1  # Of eq. 3, where the particles carry the variance of the speech.
 
 
 def track_noise(
@@ -38,18 +42,31 @@ def _speech_particles(
     model, frames = engine.fine.model, len(block.frames)
     mixture = model.mixture.shifted(static.channel.offset)
     count = min(options.speech_particles, len(mixture))
-    if options.sample_speech:
-        # Step (a) i. The paper keeps the speech's variance although it samples, counting it twice.
-        present = np.ones(frames) if block.speech is None else block.speech
-        odds = np.cumsum(mixture.weights * (1 - np.outer(1 - present, model.voiced) + 1e-6), 1)
-        chosen = (odds[:, None] < rng.random((frames, count, 1)) * odds[:, None, -1:]).sum(2)
-        variances = mixture.variances[chosen]
-        jitter = np.sqrt(variances) * rng.standard_normal(variances.shape, np.float32)
-        return SpeechParticles(
-            mixture.means[chosen] + jitter, variances, np.zeros_like(chosen, "f")
-        )
+    if options.sample_speech:  # Step (a) i.
+        present = np.ones(frames, np.float32) if block.speech is None else block.speech
+        weights = mixture.weights * (1 - np.outer(1 - present, model.voiced) + 1e-6)
+        weights /= weights.sum(1, keepdims=True)
+        odds = np.cumsum(weights[:, :-1], 1)
+        chosen = (odds[:, None] < rng.random((frames, count, 1))).sum(2)
+        spread = np.sqrt(mixture.variances[chosen])
+        samples = mixture.means[chosen] + spread * rng.standard_normal(spread.shape, np.float32)
+        error = _noisy_variance(mixture, weights, static.noise, engine.options.expansion)
+        return SpeechParticles(samples, 0 * spread, np.zeros_like(chosen, np.float32), error)
     # A few samples in so many dimensions all miss, so take the likeliest Gaussians whole.
     posterior = engine.final(block.frames, *static, block.speech).posteriors.speech
     chosen = np.argpartition(-posterior, count - 1, axis=1)[:, :count]
     log_weights = float32(np.log(mixture.weights[chosen]))
-    return SpeechParticles(mixture.means[chosen], mixture.variances[chosen], log_weights)
+    error = np.full_like(block.frames, _ERROR_VARIANCE)
+    return SpeechParticles(mixture.means[chosen], mixture.variances[chosen], log_weights, error)
+
+
+def _noisy_variance(speech: Mixture, weights: Floats, noise: Noise, expansion: Expansion) -> Floats:
+    """(T, D) variance of the whole noisy-speech model (eq. 3), given (T, K) weights of speech."""
+    columns = float32(speech.means.T), float32(speech.variances.T)
+    noisy = compose(*columns, noise.means, noise.variances, expansion)
+    prior = noise.prior / noise.prior.sum(1, keepdims=True)
+    mean, square = (
+        np.einsum("tl,ldt->td", prior, moment @ weights.T)
+        for moment in (noisy.mean, noisy.mean**2 + noisy.variance)
+    )
+    return float32(square - mean**2)

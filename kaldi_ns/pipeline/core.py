@@ -5,16 +5,12 @@ from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
 from kaldi_ns._numeric.arrays import Bools, Floats
 from kaldi_ns._numeric.blas import one_thread
 from kaldi_ns.config.options import warn_of_unused
 from kaldi_ns.errors import InputError
-from kaldi_ns.features.checks import check_samples
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.io.reports import Report
 from kaldi_ns.labels.stretches import Stretch, from_frames, with_talkers_as_speech
 from kaldi_ns.models.correction import TRAINED_UNDER
 from kaldi_ns.models.gains import Verdict
@@ -29,9 +25,6 @@ from kaldi_ns.pipeline.utterance import Tools, Utterance
 
 if TYPE_CHECKING:
     from kaldi_ns.features.resynthesis import Resynthesis
-    from kaldi_ns.io.audio import Audio
-
-_PART = 60  # Seconds.
 
 
 @dataclass(frozen=True, eq=False)
@@ -117,31 +110,6 @@ class Pipeline:
         return [self._stretches(present, confidence, request.frames) for present in answers]
 
     @one_thread
-    def filter(self, samples: Floats, rate: int, key: str = "", tally: Tally | None = None) -> None:
-        """Denoise mono float32 or int16 samples in place, a minute or so at a time."""
-        (sound, utterance), done = self.audio(rate, key, live=False), 0
-        for part in np.array_split(samples, max(round(len(samples) / rate / _PART), 1)):
-            sound.take(part)
-            if count := sound.frames_ready:
-                log_mel = sound.frames(count)
-                verdict = utterance.whole(log_mel)[0]
-                if tally:
-                    tally.add(log_mel, verdict, sound.options, utterance.labels)
-                if self.settings.suppression.strength:
-                    done = _store(samples, done, sound.apply(verdict.gains))
-        if done:
-            _store(samples, done, sound.finish())
-
-    def filter_channels(self, audio: "Audio", cuts: Sequence[float] = ()) -> Report:
-        """Denoise each channel in place. What lies between `cuts`, in seconds, is an utterance."""
-        tally = Tally()
-        check_samples(audio.samples)
-        for number, samples in enumerate(audio.samples):
-            for piece in np.split(samples, [round(cut * audio.rate) for cut in cuts]):
-                self.filter(piece, audio.rate, "", None if number else tally)
-        return tally.report()._replace(seconds=audio.seconds)
-
-    @one_thread
     def _judge(
         self, request: Request, tally: Tally | None, detailed: bool
     ) -> tuple[Verdict, Details | None]:
@@ -177,11 +145,3 @@ class Pipeline:
         return from_frames(
             present, confidence, self.models.labels.labels, frames.options.frame_shift / 1000
         )
-
-
-def _store(samples: Floats, start: int, values: Floats) -> int:
-    """Put values among samples of any type, and return where they end."""
-    if samples.dtype.kind == "i":
-        values = np.rint(values).clip(-32768, 32767)
-    samples[start : start + len(values)] = values
-    return start + len(values)

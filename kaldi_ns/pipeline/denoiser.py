@@ -10,7 +10,9 @@ from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.config.parser import OptionParser
 from kaldi_ns.features.checks import checked_samples
 from kaldi_ns.io.files import PathLike
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.labels.stretches import Stretch
+from kaldi_ns.pipeline.audio import Denoised
 from kaldi_ns.pipeline.core import Pipeline, Request, Result
 from kaldi_ns.pipeline.given_labels import checked_labels
 from kaldi_ns.pipeline.live import AudioStream, Stream
@@ -69,9 +71,9 @@ class Denoiser:
 
     def audio(self, samples: ArrayLike, rate: int, key: str = "") -> Floats:
         """Denoise mono audio on any scale, giving float32 of the same length and timing."""
-        audio = checked_samples(samples).copy()
-        self._pipeline.filter(audio, rate, key)
-        return audio
+        noisy = Audio(checked_samples(samples)[None], rate).in_blocks()
+        denoised: Floats = Denoised(self._pipeline, noisy, key=key).sound.whole().samples[0]
+        return denoised
 
     def stream(self, key: str = "", *, speaker: str | None = None) -> Stream:
         """Start denoising features as they arrive."""

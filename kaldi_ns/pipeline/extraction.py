@@ -8,7 +8,7 @@ from kaldi_ns.errors import InputError, UtteranceError
 from kaldi_ns.features.checks import check_length, check_samples
 from kaldi_ns.features.extract import count_frames, extract
 from kaldi_ns.features.resampling import resampled
-from kaldi_ns.io.audio import Audio
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.pipeline.reader import Frames
 from kaldi_ns.pipeline.settings import Settings
 

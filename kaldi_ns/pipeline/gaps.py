@@ -1,16 +1,11 @@
 """Taking digital silence out of an utterance, and putting it back in the results."""
 
-from typing import Any, TypeVar
-
 import numpy as np
-from numpy.typing import NDArray
 
-from kaldi_ns._numeric.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats, Rows
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.features.silence import silent
 from kaldi_ns.labels.stretches import runs
-
-Rows = TypeVar("Rows", bound=NDArray[Any])
 
 _SHORTEST = 4  # Frames. Fewer may be a quiet recording's own floor.
 _EDGE = 2  # Frames at each side of a silence, whose windows lie partly in it.

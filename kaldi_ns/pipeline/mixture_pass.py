@@ -9,7 +9,7 @@ from kaldi_ns.labels import n_best
 from kaldi_ns.models.gains import Verdict
 from kaldi_ns.pipeline import blocks
 from kaldi_ns.pipeline.blocks import SlidingWindows, Window
-from kaldi_ns.pipeline.suppressor import Analysis, Details, Memory, Suppressor
+from kaldi_ns.pipeline.suppressor import Analysis, Details, Known, Memory, Suppressor
 
 
 class MixturePass:
@@ -22,30 +22,28 @@ class MixturePass:
         self._suppressor, self._rng, self._memory = suppressor, rng, suppressor.no_memory
         self._live = SlidingWindows(hop, ahead)
 
-    def analyses(
-        self, log_mel: Floats, lanes: Floats | None = None
-    ) -> Iterator[tuple[Window, Analysis]]:
-        """Each block of a whole utterance. `lanes` are (T, labels) confidences, if known."""
+    def analyses(self, log_mel: Floats, known: Known) -> Iterator[tuple[Window, Analysis]]:
+        """Each block of a whole utterance."""
         for window in blocks.windows(log_mel):
-            yield window, self._analyse(log_mel, window, lanes)
+            yield window, self._analyse(log_mel, window, known)
 
     def whole(
-        self, log_mel: Floats, lanes: Floats | None, detailed: bool
+        self, log_mel: Floats, known: Known, detailed: bool
     ) -> tuple[Verdict, Details | None]:
         verdict, details = self._suppressor.verdict, self._suppressor.details
         parts = (
             (window, [*verdict(analysis), *(details(analysis) if detailed else ())])
-            for window, analysis in self.analyses(log_mel, lanes)
+            for window, analysis in self.analyses(log_mel, known)
         )
         gains, chances, *rest = blocks.stitched(len(log_mel), parts)
         return Verdict(gains, chances), Details(*rest) if detailed else None
 
-    def search(self, log_mel: Floats, count: int) -> tuple[list[Bools], Floats]:
+    def search(self, log_mel: Floats, known: Known, count: int) -> tuple[list[Bools], Floats]:
         """Up to `count` (T, labels) answers, the best first, and the labels' confidences."""
-        confidences, answers = [], []
+        confidences, answers, search = [], [], self._suppressor.search
         for window in blocks.windows(log_mel):
-            earlier = self._memory.search_level
-            found = self._suppressor.search.recognise(log_mel[window.seen], earlier, count, True)
+            earlier, heard = self._memory.search_level, known.within(window.seen).heard
+            found = search.recognise(log_mel[window.seen], earlier, heard, count, strict=True)
             self._remember(self._memory._replace(search_level=found.level), window)
             confidences.append(found.confidence[window.inner])
             answers.append([h._replace(present=h.present[window.inner]) for h in found.hypotheses])
@@ -62,12 +60,12 @@ class MixturePass:
         return self._answer(self._live.flush())
 
     def _answer(self, windows: Iterable[tuple[Floats, Window]]) -> list[Verdict]:
-        verdicts = ((w, self._suppressor.verdict(self._analyse(x, w, None))) for x, w in windows)
+        verdicts = ((w, self._suppressor.verdict(self._analyse(x, w, Known()))) for x, w in windows)
         return [Verdict(gains[w.inner], chances[w.inner]) for w, (gains, chances) in verdicts]
 
-    def _analyse(self, log_mel: Floats, window: Window, lanes: Floats | None) -> Analysis:
-        lanes = None if lanes is None else lanes[window.seen]
-        analysis = self._suppressor.analyse(log_mel[window.seen], lanes, self._memory, self._rng)
+    def _analyse(self, log_mel: Floats, window: Window, known: Known) -> Analysis:
+        seen = log_mel[window.seen], known.within(window.seen)
+        analysis = self._suppressor.analyse(*seen, self._memory, self._rng)
         self._remember(analysis.found, window)
         return analysis
 

@@ -16,6 +16,7 @@ from kaldi_ns.models.gains import Verdict
 
 _ACTIVE = 10**-2.5  # Speech's level counts the frames within 25 dB of its loudest.
 _LEAST_SOUND = 0.2  # Seconds.
+_MOST_ROWS = 200_000  # A longer recording's levels are judged from a sample of its frames.
 
 
 class Tally:
@@ -23,15 +24,19 @@ class Tally:
 
     def __init__(self) -> None:
         self._parts: list[Floats] = []  # Rows of each frame's log power, kept share and chance.
-        self._sounds, self._shift = Counter[str](), 0.0
+        self._stride = 1  # Of the frames that have a row.
+        self._sounds, self._shift, self._frames, self._spoken = Counter[str](), 0.0, 0, 0
 
     def add(
         self, log_mel: Floats, verdict: Verdict, features: FeatureOptions, labels: Sequence[str]
     ) -> None:
         self._shift = features.frame_shift / 1000
         powers = _powers(log_mel, verdict.gains, mel_bins(features).energy)
-        self._parts.append(np.column_stack([powers, verdict.chances[:, 0]]))
-        counts = np.count_nonzero(verdict.chances[:, 1:] > 0.5, axis=0).tolist()
+        self._parts.append(np.column_stack([powers, verdict.chances[:, 0]])[:: self._stride].copy())
+        spoken, *counts = np.count_nonzero(verdict.chances > 0.5, axis=0).tolist()
+        self._frames, self._spoken = self._frames + len(log_mel), self._spoken + spoken
+        if self._frames > _MOST_ROWS * self._stride:
+            self._parts, self._stride = [np.concatenate(self._parts)[::2].copy()], 2 * self._stride
         self._sounds.update(dict(zip(labels[1:], counts, strict=True)))
 
     def report(self) -> Report:
@@ -52,7 +57,7 @@ class Tally:
         # Where speech never stops, its quietest frames have to stand for the noise.
         pauses = ~speech | (before <= np.quantile(before, 0.05))
         removed = _decibels(1, float(np.median(kept[pauses])))
-        seconds = (len(speech) * self._shift, float(speech.sum()) * self._shift)
+        seconds = (self._frames * self._shift, self._spoken * self._shift)
         return Report(*seconds, snr, removed, change, " ".join(sounds))
 
 

@@ -146,6 +146,7 @@ class Settings:
             (EngineOptions.names() | NoiseOptions.names() | {"allow_gain"}, models_run),
             ({"speech_model"}, models_run or searches),
             (SearchOptions.names(), labelled),
+            ({"soft_labels"}, method.needs_labels or "labels" in self.given),
             (
                 {"label_model", "remove_talkers"},
                 labelled or "labels" in self.given or name == "auto",

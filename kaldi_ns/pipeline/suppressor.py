@@ -30,6 +30,16 @@ _SPEECH_REACH = 15  # Frames around labelled speech that may still hold its weak
 _EVENT_REACH = 2  # Frames whose windows overlap a labelled event.
 
 
+class Known(NamedTuple):
+    """What else is known of some frames. Both are (T, labels), in the label model's order."""
+
+    labels: Floats | None = None  # Given confidences, which take the search's place.
+    heard: Floats | None = None  # The gain network's probabilities, which help it.
+
+    def within(self, rows: slice) -> "Known":
+        return Known(*(None if lanes is None else lanes[rows] for lanes in self))
+
+
 class Memory(NamedTuple):
     """What one block hands to the next."""
 
@@ -100,14 +110,17 @@ class Suppressor:
         )
 
     def analyse(
-        self, log_mel: Floats, labels: Floats | None, memory: Memory, rng: np.random.Generator
+        self, log_mel: Floats, known: Known, memory: Memory, rng: np.random.Generator
     ) -> Analysis:
-        """Fit the models to (T, D) frames. `labels` are (T, labels) confidences, if known."""
-        recognition = None
+        """Fit the models to (T, D) frames."""
+        recognition, labels, soft = None, known.labels, self.settings.noise.soft_labels
         if labels is None and self._method.needs_labels:
-            recognition = self.search.recognise(log_mel, memory.search_level)
-            labels = recognition.confidence
-        spread = None if labels is None else widened(labels)
+            recognition = self.search.recognise(log_mel, memory.search_level, known.heard)
+            labels = recognition.weights if soft else float32(recognition.hypotheses[0].present)
+        spread = None
+        if labels is not None:
+            labels = labels if soft else float32(labels > 0)
+            spread = widened(labels) if soft else labels
         found = survey(log_mel, spread, self.settings.noise.leading_frames)
         level = found.level.joined(memory.level).value
 
@@ -121,7 +134,9 @@ class Suppressor:
         inference = engine.final(frames, noise, channel, block.speech)
         speech = speech_estimate(frames, *inference, float(engine.options.speech_residual))
         if block.speech is not None and self._method.floors:
-            speech += (1 - block.speech[:, None]) * (self._floor(channel) - speech)
+            speech += (1 - block.speech[:, None]) * (
+                self._floor(channel, inference, speech) - speech
+            )
         search_level = Level() if recognition is None else recognition.level
         evidence = Memory(found.level, search_level, channel)
         return Analysis(log_mel, level, frames, speech, labels, recognition, inference, evidence)
@@ -152,10 +167,10 @@ class Suppressor:
         noise = noise_estimate(frames, *inference, float(options.noise_residual)).mean
         noise += np.float32(analysis.level) - analysis.log_mel
         variance = speech_variance(frames, *inference, float(options.speech_residual))
+        if found := analysis.recognition:
+            return Details(noise, variance, float32(found.hypotheses[0].present), found.confidence)
         confidence = frames[:, :0] if analysis.labels is None else analysis.labels
-        found = analysis.recognition
-        present = float32(confidence > 0 if found is None else found.hypotheses[0].present)
-        return Details(noise, variance, present, confidence)
+        return Details(noise, variance, float32(confidence > 0), confidence)
 
     def _sources(
         self, found: Survey, level: float, frames: int, labels: Floats | None
@@ -172,11 +187,14 @@ class Suppressor:
         mixture = for_overlap(list(acoustics.hmms.values())[1 + event].pooled, overlap)
         return mixture.mapped(bin_map(acoustics.features, self.settings.features))
 
-    def _floor(self, channel: Channel) -> Floats:
-        """What a frame without the target voice becomes (Jitsuhiro 2008, eq. 4)."""
+    def _floor(self, channel: Channel, inference: Inference, speech: Floats) -> Floats:
+        """What frames without the target voice become."""
         silence = self._engine.silence + channel.offset
-        flat = self.settings.suppression.floor == "flat"
-        return np.full_like(silence, silence.mean()) if flat else silence
+        if self.settings.suppression.floor == "silence":
+            return silence
+        # Jitsuhiro 2008, eq. 4: a constant, and whatever the model does not explain.
+        expected = inference.posteriors.speech @ self._engine.fine.model.mixture.means
+        return float32(speech - expected - channel.offset + silence.mean())
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 
 from kaldi_ns._numeric.arrays import Bools, Floats, generator
 from kaldi_ns.features.silence import silent
-from kaldi_ns.labels.stretches import SPEECH, with_talkers_as_speech
+from kaldi_ns.labels.stretches import SPEECH, with_talkers_as_speech, with_unnamed_as_other
 from kaldi_ns.models.gains import Prepared, Run, Verdict
 from kaldi_ns.models.views import STRIDE
 from kaldi_ns.noise.guard import spare_fragment
@@ -16,9 +16,7 @@ from kaldi_ns.pipeline.gaps import Gaps
 from kaldi_ns.pipeline.mixture_pass import MixturePass
 from kaldi_ns.pipeline.models import Models
 from kaldi_ns.pipeline.settings import Settings
-from kaldi_ns.pipeline.suppressor import Details, Suppressor, widened
-
-_BLOCK, _AHEAD = 500, 50  # Steps of the network, where the whole utterance is at hand.
+from kaldi_ns.pipeline.suppressor import Details, Known, Suppressor, widened
 
 
 class Tools:
@@ -37,6 +35,12 @@ class Tools:
             return None
         return Prepared(network, self.settings.features, self.settings.suppression.remove_talkers)
 
+    @functools.cached_property
+    def network_helps_search(self) -> bool:
+        """A label model that lacks some of the network's labels is of another task."""
+        network = self.models.network
+        return bool(network and set(network.labels) <= set(self.models.labels.labels))
+
 
 class Utterance:
     """Carries one utterance past digital silence, and through the network, the mixture or both.
@@ -49,7 +53,7 @@ class Utterance:
         self._tools, self._key, settings = tools, key, tools.settings
         self._features, self._options = settings.features, settings.suppression
         self._hop, self._ahead = settings.live.steps(settings.features.frame_shift)
-        schedule = (self._hop, self._ahead) if live else (_BLOCK, _AHEAD)
+        schedule = (self._hop, self._ahead) if live else ()
         self._run = Run(tools.network, *schedule) if tools.network else None
         self._taught = tools.models.taught
 
@@ -76,10 +80,12 @@ class Utterance:
         gaps = Gaps(log_mel, self._features)
         log_mel, lanes = gaps.closed(log_mel), None if lanes is None else gaps.closed(lanes)
         mixed = details = None
-        if detailed or lanes is not None or self._taught or self._run is None:
-            mixed, details = self.mixture.whole(log_mel, lanes, detailed)
-        if self._run:
-            verdict = self._voices_joined(self._run.whole(log_mel))
+        verdict = self._run.whole(log_mel) if self._run else None
+        if detailed or lanes is not None or self._taught or verdict is None:
+            known = Known(lanes, self._heard(verdict))
+            mixed, details = self.mixture.whole(log_mel, known, detailed)
+        if verdict:
+            verdict = self._told(verdict)
             spare_fragment(log_mel, verdict.gains)
             if mixed and (lanes is not None or self._taught):
                 verdict = self._combined(verdict, mixed, lanes is not None)
@@ -92,7 +98,10 @@ class Utterance:
     def search(self, log_mel: Floats, count: int) -> tuple[list[Bools], Floats]:
         """Up to `count` (T, labels) answers, the best first, and the labels' confidences."""
         gaps = Gaps(log_mel, self._features)
-        answers, confidence = self.mixture.search(gaps.closed(log_mel), count)
+        log_mel = gaps.closed(log_mel)
+        helps = self._run and self._tools.network_helps_search
+        heard = self._heard(self._run.whole(log_mel)) if self._run and helps else None
+        answers, confidence = self.mixture.search(log_mel, Known(heard=heard), count)
         return [gaps.reopened(answer) for answer in answers], gaps.reopened(confidence)
 
     @property
@@ -123,10 +132,18 @@ class Utterance:
         if self._run is None:
             return step(self.mixture)
         if not self._taught:
-            return [self._voices_joined(verdict) for verdict in step(self._run)]
+            return [self._told(verdict) for verdict in step(self._run)]
         # Both answer for the same frames at the same times.
         pairs = zip(step(self._run), step(self.mixture), strict=True)
         return [self._combined(ours, mixed, False) for ours, mixed in pairs]
+
+    def _heard(self, verdict: Verdict | None) -> Floats | None:
+        """The network's chances of the label model's labels, with NaN for those that it lacks."""
+        if not (verdict and self._tools.network and self._tools.network_helps_search):
+            return None
+        lanes = dict(zip(self._tools.network.labels, verdict.chances.T, strict=True))
+        unknown = np.full(len(verdict.chances), np.nan, np.float32)
+        return np.column_stack([lanes.get(n, unknown) for n in self._tools.models.labels.labels])
 
     def _combined(self, ours: Verdict, mixed: Verdict, given: bool) -> Verdict:
         chances = mixed.chances
@@ -144,8 +161,11 @@ class Utterance:
     def _shaped(self, verdict: Verdict) -> Verdict:
         return verdict._replace(gains=self._options.shaped(verdict.gains))
 
-    def _voices_joined(self, verdict: Verdict) -> Verdict:
+    def _told(self, verdict: Verdict) -> Verdict:
         """The network's own verdict, in which a talker is speech unless it is to be removed."""
-        if self._options.remove_talkers or self._taught:
+        if self._taught:
             return verdict
-        return verdict._replace(chances=with_talkers_as_speech(verdict.chances, self.labels))
+        chances = with_unnamed_as_other(verdict.chances, self.labels)
+        if not self._options.remove_talkers:
+            chances = with_talkers_as_speech(chances, self.labels)
+        return verdict._replace(chances=chances)

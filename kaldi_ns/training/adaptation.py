@@ -10,6 +10,7 @@ from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.models.mixture import Moments
 from kaldi_ns.models.speech import SpeechModel
 from kaldi_ns.pipeline.core import Pipeline
+from kaldi_ns.pipeline.suppressor import Known
 
 
 def adapt(
@@ -27,7 +28,9 @@ def adapt(
     moments: dict[str, Moments] = {}
     channels: dict[str, Floats] = {}  # Sums over frames, and then their count.
     for key, speaker, log_mel in utterances:
-        for window, analysis in pipeline.utterance(features, key).mixture.analyses(log_mel):
+        for window, analysis in pipeline.utterance(features, key).mixture.analyses(
+            log_mel, Known()
+        ):
             channel, own = analysis.found.channel.offset, window.inner
             channels.setdefault(speaker, np.zeros(len(channel) + 1))[:] += (
                 window.advance * np.r_[channel, 1]
@@ -53,6 +56,8 @@ def fit(
     scores = [
         model.for_speaker(speaker if adapted else None).mixture.posterior(analysis.speech)[1]
         for key, speaker, log_mel in utterances
-        for _, analysis in pipeline.utterance(model.features, key).mixture.analyses(log_mel)
+        for _, analysis in pipeline.utterance(model.features, key).mixture.analyses(
+            log_mel, Known()
+        )
     ]
     return float(np.concatenate(scores).mean())

@@ -25,7 +25,7 @@ _OPENING_DEPTH, _ONSET = 4.0, -4.0
 
 
 class Examples(NamedTuple):
-    """Recordings of one setting. A row has the noisy bins, the clean ones, and maybe labels."""
+    """Recordings of one setting. A row has the noisy bins, the clean ones, and the labels."""
 
     features: FeatureOptions
     remove_talkers: bool
@@ -71,7 +71,7 @@ def _group(
         wanted = np.minimum(np.log(power), noisy)
         if not whole:
             spoken = np.maximum.accumulate(
-                np.maximum(clean.mean(1) > _ONSET, rows[:, 2 * bins :][:, :1].any(1))
+                np.maximum(clean.mean(1) > _ONSET, rows[:, 2 * bins] > 0.5)
             )
             wanted = np.where(spoken[:, None], wanted, np.minimum(wanted, noisy - _OPENING_DEPTH))
         # Another microphone, so that no recording comes twice.

@@ -57,11 +57,15 @@ class DetectorModule(nn.Module):
 def train_detector(
     start: Network, examples: Spool, epochs: int, rng: np.random.Generator
 ) -> Network:
-    """Train a copy of a network. Each example's rows are a step's inputs, and then its labels."""
+    """Train a copy of a network. Each example's rows are a step's inputs, and then its labels.
+
+    If the network has fewer outputs than there are labels, it learns the last ones.
+    """
     device, inputs, seen = best_device(), len(start.entry), 0
     module = DetectorModule(start).to(device)
     optimiser = Optimiser(module, module.layers, _RATE)
-    weights = torch.tensor([1] + [_EVENT_WEIGHT] * (len(start.exit_bias) - 1), device=device)
+    labels, outputs = examples[0].shape[1] - inputs, len(start.exit_bias)
+    weights = torch.tensor([1] + [_EVENT_WEIGHT] * (labels - 1), device=device)[-outputs:]
     for epoch in range(1, epochs + 1):
         total = 0.0
         for batch in _batches(examples, rng, f"Epoch {epoch}"):
@@ -70,7 +74,7 @@ def train_detector(
             with mixed_precision(device):
                 log_odds = module(rows[:, :inputs], torch.tensor(recording, device=device))
             loss = functional.binary_cross_entropy_with_logits(
-                log_odds.float(), rows[:, inputs:], pos_weight=weights, reduction="sum"
+                log_odds.float(), rows[:, -outputs:], pos_weight=weights, reduction="sum"
             )
             optimiser.step(loss / _BATCH, seen / (epochs * examples.frames))
             total, seen = total + loss.item(), seen + len(rows)

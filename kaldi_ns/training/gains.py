@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _ROUND = 500  # Steps between checkpoints.
 _HELD_OUT_BATCHES = 24
-_SPEECH_WEIGHT, _EVENT_WEIGHT = 0.1, 0.03
+_SPEECH_WEIGHT, _EVENT_WEIGHT = 0.25, 0.12
 
 
 class Course(NamedTuple):
@@ -85,17 +85,15 @@ def held_out_loss(network: GainNetwork, course: Course) -> float:
 
 
 def _loss(module: GainModule, batch: Batch, listener: Listener | None) -> Tensor:
-    """The loss of the gains, and that of the labels in the groups that have any."""
+    """The loss of the gains, and that of the labels."""
     losses = []
     with mixed_precision(best_device()):
         for group, (gains, log_odds) in zip(batch.groups, module(batch), strict=True):
             noisy, wanted, labels = map(module.tensor, (group.noisy, group.wanted, group.labels))
             denoising = denoising_loss(noisy + gains, noisy, wanted, group.features, listener)
-            labelling = torch.zeros_like(denoising)
-            if labels.numel():
-                speech, *events = functional.binary_cross_entropy_with_logits(
-                    log_odds, labels[:, ::STRIDE], reduction="none"
-                ).mean((0, 1))
-                labelling = _SPEECH_WEIGHT * speech + _EVENT_WEIGHT * sum(events)
+            speech, *events = functional.binary_cross_entropy_with_logits(
+                log_odds, labels[:, ::STRIDE], reduction="none"
+            ).mean((0, 1))
+            labelling = _SPEECH_WEIGHT * speech + _EVENT_WEIGHT * sum(events)
             losses.append(torch.stack([denoising, labelling]))
     return torch.stack(losses).mean(0)

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
 
 from kaldi_ns._numeric.arrays import Bools, Floats, float32
 from kaldi_ns.config.options import Options, option
@@ -34,6 +33,7 @@ from kaldi_ns.vts.survey import Level, survey
 
 log = logging.getLogger(__name__)
 
+_WIDTH = 96  # Of a detector.
 _HMM_FRAMES = 30_000  # Of each label, that are kept in memory for its HMM.
 
 
@@ -74,10 +74,8 @@ def train_label_model(
         hmms = train_hmms(kept, dict(zip(labels, sizes, strict=True)), {}, options.num_states, rng)
         network = None
         if options.detector_epochs:
-            from kaldi_ns.training.detector import train_detector  # PyTorch is slow to import.
-
             network = _untrained_detector(features, labels, detector, rng)
-            network = train_detector(network, examples, options.detector_epochs, rng)
+            network = _trained(network, examples, options.detector_epochs, rng)
     lexicon = build_lexicon(labels, itertools.chain.from_iterable(sentences), options.max_entries)
     words = [[entry_name(members) for members in sentence] for sentence in sentences]
     bigram, trigram = (ngram.estimate(words, list(lexicon), order) for order in (2, 3))
@@ -101,7 +99,8 @@ def extend_label_model(
         hmms = train_hmms(kept, sizes, old.hmms, options.num_states, rng)
         network = None
         if old.detector is not None:
-            network = _with_new_outputs(old.detector, len(new), examples)
+            tower = _new_tower(old.detector, len(new))
+            network = old.detector.beside(_trained(tower, examples, options.detector_epochs, rng))
     seen = itertools.chain(base.lexicon.values(), *sentences)
     lexicon = build_lexicon(labels, seen, options.max_entries)
     lexicon = base.lexicon | {w: m for w, m in lexicon.items() if not set(m).isdisjoint(new)}
@@ -176,7 +175,9 @@ def _untrained_detector(
     rng: np.random.Generator,
 ) -> Network:
     if start is None or start.detector is None:
-        network = new_network(2 * features.bins, len(labels), STEP, 96, (1, 2, 4, 8, 16, 2), rng)
+        network = new_network(
+            2 * features.bins, len(labels), STEP, _WIDTH, (1, 2, 4, 8, 16, 2), rng
+        )
         return replace(network, exit_bias=network.exit_bias - 2)
     known, network = {label: i for i, label in enumerate(start.hmms)}, start.detector
     columns, keeps = np.array([(known.get(label, 0), label in known) for label in labels]).T
@@ -186,22 +187,14 @@ def _untrained_detector(
     )
 
 
-def _with_new_outputs(detector: Network, count: int, examples: Spool) -> Network:
-    """Fit `count` more outputs on the frozen hidden layers, by Newton's method with a ridge."""
-    inputs, hidden, targets = len(detector.entry), [], []
-    for rows in itertools.islice(examples, 2000):
-        active = detector.hidden(float32(rows[:, :inputs]))
-        hidden.append(np.c_[active, np.ones(len(rows))])
-        targets.append(rows[:, -count:])
-    design = np.concatenate(hidden)
-    weights = np.zeros((count, design.shape[1]))
-    for row, target in zip(weights, np.concatenate(targets).T, strict=True):
-        for _ in range(12):
-            chance = expit(design @ row)
-            curvature = design.T * (chance * (1 - chance)) @ design + np.eye(len(row))
-            row -= np.linalg.solve(curvature, design.T @ (chance - target) + row)
-    return replace(
-        detector,
-        exit=float32(np.c_[detector.exit, weights[:, :-1].T]),
-        exit_bias=float32(np.r_[detector.exit_bias, weights[:, -1]]),
-    )
+def _trained(start: Network, examples: Spool, epochs: int, rng: np.random.Generator) -> Network:
+    from kaldi_ns.training.detector import train_detector  # PyTorch is slow to import.
+
+    return train_detector(start, examples, epochs, rng)
+
+
+def _new_tower(detector: Network, outputs: int) -> Network:
+    """A detector of new labels, to stand beside the old. New outputs alone learn too little."""
+    start = detector.narrowed(_WIDTH)
+    weights = np.zeros((len(start.exit), outputs), np.float32)
+    return replace(start, exit=weights, exit_bias=np.full(outputs, -2, np.float32))

@@ -1,5 +1,6 @@
 """How every network here is optimised."""
 
+import contextlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -18,6 +19,7 @@ class Optimiser:
         self, model: torch.nn.Module, hidden: Iterable[torch.nn.Parameter], rate: float = _RATE
     ) -> None:
         self._parameters, self._rate, self.steps = list(model.parameters()), rate, 0
+        self._emulates = not _has_bfloat16(self._parameters[0].device)
         matrices = [parameter for parameter in hidden if parameter.ndim == 2]
         rest = [p for p in self._parameters if not any(p is matrix for matrix in matrices)]
         self._parts: tuple[torch.optim.Optimizer, ...] = (
@@ -33,7 +35,8 @@ class Optimiser:
         torch.nn.utils.clip_grad_norm_(self._parameters, 1.0, error_if_nonfinite=True)
         for part in self._parts:
             part.param_groups[0]["lr"] = rate
-            part.step()
+            with _SinglePrecision() if self._emulates else contextlib.nullcontext():
+                part.step()
             part.zero_grad()
 
     def state(self) -> list[Any]:
@@ -51,8 +54,17 @@ def best_device() -> torch.device:
 
 def mixed_precision(device: torch.device) -> torch.autocast:
     """Products in bfloat16, where the hardware has it. That doubles the speed of training."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=_has_bfloat16(device))
+
+
+def _has_bfloat16(device: torch.device) -> bool:
     if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        native = bool(torch.cpu.get_capabilities().get("avx512_bf16"))
-    return torch.autocast(device.type, torch.bfloat16, enabled=native)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))
+
+
+class _SinglePrecision(torch.overrides.TorchFunctionMode):
+    """Keeps Muon in float32. It always asks for bfloat16, which is very slow where emulated."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return (torch.clone if func is torch.Tensor.bfloat16 else func)(*args, **(kwargs or {}))

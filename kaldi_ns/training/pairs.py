@@ -10,7 +10,7 @@ from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.progress import progress
-from kaldi_ns.models.gains import GainNetwork
+from kaldi_ns.models.gains import GainNetwork, Prepared, Run
 from kaldi_ns.pipeline.settings import SuppressionOptions
 from kaldi_ns.training.batches import FRAMES, Examples
 from kaldi_ns.training.gains import Course, held_out_loss, train_gains
@@ -30,8 +30,15 @@ def train_on_pairs(
     epochs: int,
     checkpoint: Path,
 ) -> GainNetwork:
-    """Go on from `current`, or start from `fresh`. The result is compared with `current`."""
-    rows = (np.hstack(pair) for pair in progress(pairs, "Reading"))
+    """Go on from `current`, or start from `fresh`. The result is compared with `current`.
+
+    The pairs have no labels, so the network is held to those that `current` gives.
+    """
+    teacher = Prepared(current, features, options.remove_talkers)
+    rows = (
+        np.hstack([noisy, clean, Run(teacher).whole(noisy).chances])
+        for noisy, clean in progress(pairs, "Reading")
+    )
     pieces = (piece for row in rows for piece in np.array_split(row, -(-len(row) // _PIECE)))
     held = HeldOut[Floats]()
     with Spool() as spool:

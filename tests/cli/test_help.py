@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support import noisy_audio, read_table, write_wav
+from support import noisy_audio, noisy_features, read_table, write_table, write_wav
 
 from kaldi_ns import Denoiser
 from kaldi_ns.cli.main import COMMANDS
@@ -48,12 +48,13 @@ def another_value(field):
 
 
 @pytest.mark.parametrize("method", ["auto", "igmm", "fgmm"])
-def test_every_option_changes_the_output_or_is_named_in_a_warning(run, table, method):
+def test_every_option_changes_the_output_or_is_named_in_a_warning(run, method):
+    quiet = noisy_features(snr=35)[0][:200] - 2  # It gives --keep-above something to keep.
+    write_table("ark:in.ark", {"utt": np.r_[noisy_features(beep=1)[0][:200], quiet]})
+
     def denoised(*flags):
-        result = run(
-            "denoise-feats", f"--method={method}", *flags, "scp:grep utt3 in.scp |", "ark:out"
-        )
-        return read_table("ark:out")["utt3"], "".join(result.succeeded().lines("WARNING"))
+        result = run("denoise-feats", f"--method={method}", *flags, "ark:in.ark", "ark:out")
+        return read_table("ark:out")["utt"], "".join(result.succeeded().lines("WARNING"))
 
     usual, wrong = denoised()[0], []
     for name, field in OptionParser(DENOISING).fields.items():

@@ -37,11 +37,16 @@ def test_kaldi_selects_the_voiced_frames(kaldi, run, features):
 def test_segments_are_composed_with_the_sources_and_keys_stay_inside_the_directory(run, features):
     shell("echo ../a rec 100 106 1 > source")
     flags = "--segments=source", "--write-segments=segments", "--audacity-dir=lanes"
+    flags += "--write-rttm=rttm", "--segment-padding=0.1", "--max-pause=0"
     run("decode-labels", *flags, "ark:in.ark", "ctm").succeeded()
     first = next(s for s in read_ctm("ctm")["../a"] if s.label == "speech")
     _, recording, start, end, channel = Path("segments").read_text().splitlines()[0].split()
     assert (recording, channel) == ("rec", "1")
-    assert (float(start), float(end)) == pytest.approx((100 + first.start, 100 + first.end))
+    assert (float(start), float(end)) == pytest.approx((99.9 + first.start, 100.1 + first.end))
+    times = f"{100 + first.start:.3f} {first.end - first.start:.3f}"
+    assert (
+        Path("rttm").read_text().startswith(f"SPEAKER rec 2 {times} <NA> <NA> speech <NA> <NA>\n")
+    )
     assert f"{first.start:.6f}\t{first.end:.6f}\tspeech\n" in Path("lanes/..%2Fa.txt").read_text()
 
 

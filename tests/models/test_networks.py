@@ -1,5 +1,7 @@
 """The networks that run without PyTorch, against PyTorch."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -52,3 +54,14 @@ def test_the_detector_is_a_dilated_convolution_that_keeps_recordings_apart(rng):
         together = DetectorModule(network)(torch.tensor(frames), torch.arange(23) // 20)
     apart = np.vstack([network(frames[:20]), network(frames[20:])])
     np.testing.assert_allclose(together, apart, atol=1e-4)
+
+
+def test_two_detectors_side_by_side_give_the_outputs_of_each(rng):
+    def detector(width, outputs):
+        network = new_network(5, outputs, 2, width, (1, 3), rng)
+        return replace(network, exit=float32(rng.normal(size=network.exit.shape)))
+
+    first, second, frames = detector(8, 3), detector(6, 2), float32(rng.normal(size=(20, 5)))
+    both = first.beside(second)
+    np.testing.assert_allclose(both(frames), np.c_[first(frames), second(frames)], atol=1e-4)
+    np.testing.assert_array_equal(both.narrowed(8).layers, first.layers)

@@ -1,22 +1,30 @@
 import numpy as np
+from support import ROOT, error_removed, noisy_features
 
+from kaldi_ns import Denoiser, Stretch
 from kaldi_ns._numeric.arrays import float32
+from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.particles import (
-    OBSERVATION_VARIANCE,
     Dynamics,
     SpeechParticles,
     filter_noise,
     residual_resample,
 )
+from kaldi_ns.noise.tracking import _noisy_variance
+from kaldi_ns.vts.compose import Expansion
 from kaldi_ns.vts.engine import Noise
+
+OBSERVATION_VARIANCE = 0.1
+
+
+def particles(means, variance):
+    error = np.full_like(means[:, 0], OBSERVATION_VARIANCE)
+    return SpeechParticles(*map(float32, (means, 0 * means + variance, 0 * means[:, :, 0], error)))
 
 
 def no_speech(frames, bins):
     """Speech so faint that the observation is linear in the noise."""
-    shape = (frames, 1, bins)
-    return SpeechParticles(
-        *map(float32, (np.full(shape, -40), np.ones(shape), np.zeros(shape[:2])))
-    )
+    return particles(np.full((frames, 1, bins), -40.0), 1)
 
 
 def kalman(frames, home, variance, persistence):
@@ -57,8 +65,7 @@ def test_the_filter_follows_a_known_noise_track_under_several_speech_particles(r
     dynamics = Dynamics(0.99, 0.0, 0.0, 0, 0.0, 0.0, 1.0)
 
     def error(candidates):
-        means = np.tile(candidates, (frames, 1, 1))
-        speech = SpeechParticles(*map(float32, (means, 0 * means + 0.01, 0 * means[:, :, 0])))
+        speech = particles(np.tile(candidates, (frames, 1, 1)), 0.01)
         return np.abs(filter_noise(heard, homes, speech, dynamics, 20, rng)[0] - track).mean()
 
     assert error(voices) < 0.25 < 0.4 < error(voices[:1].repeat(4, axis=0))
@@ -93,3 +100,36 @@ def test_residual_resampling_is_unbiased_and_keeps_whole_shares(rng):
     )
     np.testing.assert_allclose(draws.mean(0), 20 * weights, atol=0.03)
     assert (draws >= np.floor(20 * weights)).all()
+
+
+def test_the_error_of_equation_3_has_the_variance_of_noisy_speech(rng):
+    speech = Mixture(float32([0.3, 0.7]), *map(float32, ([[-3, 1], [2, 0]], [[0.05] * 2] * 2)))
+    noise = Noise(float32([[0, -2], [1, 3]]), np.full((2, 2), 0.02, "f"), float32([[1, 3]]))
+    voices, noises = rng.choice(2, 99_999, p=[0.3, 0.7]), rng.choice(2, 99_999, p=[0.25, 0.75])
+    heard = np.logaddexp(
+        rng.normal(speech.means[voices], 0.05**0.5), rng.normal(noise.means[noises], 0.02**0.5)
+    )
+    ours = _noisy_variance(speech, speech.weights[None], noise, Expansion(0, 0))
+    np.testing.assert_allclose(ours[0], heard.var(0), rtol=0.03)
+
+
+def test_the_repair_of_the_2008_config_removes_more_noise_than_the_paper_does():
+    noisy, clean = noisy_features(snr=15, beep=2)
+    labels = [Stretch(0.6, 4.6, "speech"), Stretch(2, 2.5, "beep")]
+    configs = [ROOT / f"egs/conf/jitsuhiro2008{end}.conf" for end in ("", "-repair")]
+    published, repaired = (
+        error_removed(Denoiser(config=configs[:count])(noisy, labels=labels), noisy, clean)
+        for count in (1, 2)
+    )
+    assert repaired > published + 0.05 > 0
+
+
+def test_hard_labels_ignore_confidences():
+    noisy = noisy_features(snr=15, beep=2)[0]
+
+    def denoised(confidence, soft):
+        labels = [Stretch(0.6, 4.6, "speech", confidence), Stretch(2, 2.5, "beep", confidence)]
+        return Denoiser(method="mm-ns", soft_labels=soft)(noisy, labels=labels)
+
+    np.testing.assert_array_equal(denoised(0.4, False), denoised(1, False))
+    assert not np.allclose(denoised(0.4, True), denoised(1, True))

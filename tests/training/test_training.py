@@ -151,7 +151,8 @@ def test_training_says_when_the_new_network_is_worse(run, pairs):
 
 def test_stopped_training_resumes_to_the_same_weights(pairs, monkeypatch):
     monkeypatch.setattr(gains, "_ROUND", 2)
-    examples = [Examples(DEFAULT, False, [np.hstack(pair) for pair in pairs.values()][:1])]
+    noisy, clean = next(iter(pairs.values()))
+    examples = [Examples(DEFAULT, False, [np.c_[noisy, clean, np.ones(len(noisy))]])]
     start, course = untrained(8, ["speech"], 0), gains.Course(examples, examples, 4, 1e-2)
 
     def stop(_):

@@ -110,4 +110,11 @@ if begin 5 "decoding, which keeps what an earlier run finished"; then
   done
 fi
 
-python "$common/results.py" exp/hyp data/clean data/noisy | tee RESULTS
+if begin 6 "results"; then
+  python "$common/results.py" exp/hyp data/clean data/noisy | tee RESULTS
+fi
+
+if begin 7 "the two papers' results beside ours, from the corpora in \$KALDI_NS_CORPORA"; then
+  python ../../benchmark/make_sets.py data/benchmark
+  python ../../benchmark/papers.py data/benchmark
+fi

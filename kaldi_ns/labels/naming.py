@@ -1,0 +1,38 @@
+"""How far a label can be trusted, and `other` in the place of a name that cannot."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kaldi_ns._numeric.arrays import Bools, Floats, float32
+from kaldi_ns.labels.stretches import OTHER, SPEECH, TALKER, runs, with_talkers_as_speech
+
+_NAME_DOUBT = 0.0  # Log odds. Sounds that no label describes are commoner in use than in training.
+
+
+def confidences(log_odds: Floats, labels: Sequence[str], remove_talkers: bool) -> Floats:
+    """(steps, labels) probabilities. That of `other` is of any sound, whatever its name."""
+    named = _named(labels)
+    chances = 1 / (1 + np.exp(np.minimum(_NAME_DOUBT * named - log_odds, 30)))
+    if OTHER in labels:
+        any_sound = 1 / (1 + np.exp(np.minimum(-log_odds[:, named], 30)))
+        column = chances[:, labels.index(OTHER)]
+        column += (1 - column) * (1 - np.prod(1 - any_sound, 1))
+    chances = float32(chances)
+    return chances if remove_talkers else with_talkers_as_speech(chances, labels)
+
+
+def named_if_sure(present: Bools, confidence: Floats, labels: Sequence[str]) -> Bools:
+    """(steps, labels) decisions, where a stretch whose name is likelier wrong becomes `other`."""
+    if OTHER not in labels:
+        return present
+    present = present.copy()
+    for lane in np.flatnonzero(_named(labels) & present.any(0)):
+        for start, stop in runs(present[:, lane]):
+            if confidence[start:stop, lane].mean() < 0.5:
+                present[start:stop, lane], present[start:stop, labels.index(OTHER)] = False, True
+    return present
+
+
+def _named(labels: Sequence[str]) -> Bools:
+    return np.array([label not in (SPEECH, TALKER, OTHER) for label in labels])

@@ -1,0 +1,33 @@
+import numpy as np
+
+from kaldi_ns.labels.naming import confidences, named_if_sure
+from kaldi_ns.labels.stretches import with_unnamed_as_other
+
+LABELS = ["speech", "dog", "other", "rooster", "talker"]
+
+
+def test_a_doubtful_name_becomes_other_and_a_sure_one_stays():
+    present = np.zeros((9, 5), bool)
+    present[:, 0] = present[:3, 1] = present[5:, 1] = True
+    confidence = np.full((9, 5), 0.1)
+    confidence[5:, 1] = 0.4, 0.9, 0.9, 0.4
+    told = named_if_sure(present, confidence, LABELS)
+    assert [np.flatnonzero(lane).tolist() for lane in told.T[1:3]] == [[5, 6, 7, 8], [0, 1, 2]]
+    assert told[:, 0].all()
+
+
+def test_a_model_without_other_keeps_its_names():
+    present = np.ones((3, 2), bool)
+    assert named_if_sure(present, np.zeros((3, 2)), ["speech", "dog"]).all()
+
+
+def test_other_has_the_confidence_of_any_sound_and_a_talker_counts_as_speech():
+    log_odds = np.array([[-30.0, 0, -30, 0, 30]])
+    speech, _, other, _, talker = confidences(log_odds, LABELS, remove_talkers=False)[0]
+    np.testing.assert_allclose([speech, other, talker], [1, 0.75, 0], atol=1e-6)
+    assert confidences(log_odds, LABELS, remove_talkers=True)[0, 0] < 1e-6
+
+
+def test_a_stream_says_other_where_it_cannot_choose_a_name():
+    chances = np.array([[0.9, 0.4, 0.1, 0.3, 0.9], [0.9, 0.8, 0.1, 0.1, 0.9]])
+    np.testing.assert_allclose(with_unnamed_as_other(chances, LABELS)[:, 2], [0.8, 0.1])
