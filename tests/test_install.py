@@ -38,5 +38,6 @@ def test_a_read_only_wheel_compiles_once_for_many_jobs_and_has_its_data(table):
     assert len(saved) == len(set(saved)) > 5
     assert len({Path(f"{n}.ark").read_bytes() for n in range(6)}) == 1
     assert "Compiling" not in logs([start("denoise-feats", "scp:in.scp", "ark:warm.ark")])
-    assert "multi-labels: 130" in logs([start("model-info")])
+    entries = len((ROOT / "lexicon/lexicon.txt").read_text().splitlines())
+    assert f"multi-labels: {entries}" in logs([start("model-info")])
     assert set(Path("site").rglob("*")) == before

@@ -35,7 +35,7 @@ def timed(*command):
         [sys.executable, "-S", "-c", _WATCHER, *map(str, command)],
     )
     with tempfile.TemporaryFile("w+") as log:
-        done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=log, env=_ONE_THREAD)
+        done = subprocess.run(arguments, stdout=subprocess.PIPE, stderr=log, env=ONE_THREAD)
         if done.returncode:
             log.seek(0)
             sys.exit(log.read()[-2000:])
@@ -43,7 +43,7 @@ def timed(*command):
     return Cost(cpu, time.perf_counter() - start, mebibytes)
 
 
-_ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
+ONE_THREAD = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 
 
 def kaldi_ns(*arguments):

@@ -1,24 +1,35 @@
 #!/usr/bin/env python3
 """Print the tables of speed in docs/results.md. Usage: speed.py SETS [TABLE...]
 
-Run it on an idle machine. Machines differ severalfold, so compare only within one run.
+Run it on an idle machine. Machines differ severalfold, so compare only within one run. To hold a
+newer processor to AVX2, set NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= OPENBLAS_CORETYPE=Haswell.
 """
 
+import cProfile
 import itertools
+import pstats
 import statistics
 import time
+import timeit
 from pathlib import Path
+from unittest import mock
 
+import llvmlite.binding
+import numba
 import numpy as np
 import peers
-from measure import SETS, header, kaldi_ns, main, row, timed
+import soxr
+import threadpoolctl
+from measure import ONE_THREAD, SETS, header, kaldi_ns, main, row, timed
 
 from kaldi_ns import Denoiser
-from kaldi_ns.io.audio import read_audio_table, write_wav
-from kaldi_ns.io.ctm import format_ctm, read_ctm
+from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.io.audio import read_audio_table, write_audio
+from kaldi_ns.io.model_files import read_correction
 from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.tables import read_matrices
 from kaldi_ns.io.writer import writing
+from kaldi_ns.models.gains import Prepared
 
 HOUR = 360_000  # Frames.
 
@@ -56,135 +67,100 @@ def against_webrtc(sets, name, seconds, *command, runs=3):
 
 
 def ratios(sets):
-    header("Three hours of features", "Times real time", "WebRTC", "Ratio")
-    seconds, table = mixed_table(sets, 3 * HOUR, "ark:in.ark"), ("ark:in.ark", "ark:out.ark")
-    for method in ("igmm", "auto"):
+    header("Whole commands", "Times real time", "WebRTC", "Ratio")
+    seconds, table = mixed_table(sets, 2 * HOUR, "ark:in.ark"), ("ark:in.ark", "ark:out.ark")
+    for method in ("auto", "igmm"):
         against_webrtc(sets, f"`{method}`", seconds, "denoise-feats", f"--method={method}", *table)
-    against_webrtc(sets, "`decode-labels`", seconds, "decode-labels", "ark:in.ark", "ctm")
-
-
-def slower_methods(sets):
-    header("One hour of features", "Times real time", "WebRTC", "Ratio")
-    seconds = mixed_table(sets, HOUR, "ark:in.ark")
+    against_webrtc(sets, "`decode-labels`", seconds, "decode-labels", "ark:in.ark", "ctm", runs=1)
+    wavs = f"scp:{sets}/scenes/wav.scp"
+    seconds = sum(audio.seconds for _, audio in read_audio_table(wavs))
+    against_webrtc(sets, "`denoise-wav`, on `scenes`", seconds, "denoise-wav", wavs, "ark:wav")
+    long_recording(sets, 60)
+    against_webrtc(sets, "`denoise-wav`, on an hour", 3600, "denoise-wav", "long.wav", "out.wav")
+    seconds = mixed_table(sets, HOUR // 2, "ark:in.ark")
     for method in ("vts", "fgmm", "mm-ns", "fgmm-bic", "pf-mm-ns", "pf"):
-        command = "denoise-feats", f"--method={method}", "ark:in.ark", "ark:out.ark"
+        command = "denoise-feats", f"--method={method}", *table
         against_webrtc(sets, f"`{method}`", seconds, *command, runs=1)
-    # The paper's size. Splitting each kind at random makes labels that the detector cannot prune.
-    train, rng = sets / "train_scenes", np.random.default_rng(0)
-    kinds = {"dog": 5, "rooster": 5, "talker": 5, "speech": 0}
-    with Path("split.ctm").open("wb") as ctm:
-        for key, stretches in read_ctm(f"{train}/labels.ctm").items():
-            split = [
-                s._replace(label=f"{s.label}{rng.integers(n)}")
-                if (n := kinds.get(s.label, 4))
-                else s
-                for s in stretches
-            ]
-            # Only the first few keep their overlaps, or the lexicon would pass 194 entries.
-            if key < "fjam" or all(
-                a.end <= b.start
-                for a, b in itertools.pairwise(s for s in sorted(split) if s.label != "speech")
-            ):
-                ctm.write(format_ctm(key, split))
-    kaldi_ns("train-label-model", f"scp:{train}/feats.scp", "split.ctm", "large")
-    labels, entries = (
-        len(Path("large", name).read_text().splitlines()) for name in ("labels.txt", "lexicon.txt")
-    )
-    command = "decode-labels", "--label-model=large", "ark:in.ark", "ctm"
-    against_webrtc(
-        sets, f"`decode-labels`, {labels} labels, {entries} entries", seconds, *command, runs=1
-    )
 
 
-def long_recording(sets, minutes):
+def long_recording(sets, minutes, rate=16000, channels=1):
     clips = [audio.samples[0] for _, audio in read_audio_table(f"scp:{sets}/scenes/wav.scp")]
-    with Path("long.wav").open("wb") as file:
-        write_wav(
-            file,
-            Audio(np.resize(np.concatenate(clips), (1, minutes * 60 * 16000)), 16000).in_blocks(),
-        )
+    samples = np.resize(soxr.resample(np.concatenate(clips), 16000, rate), minutes * 60 * rate)
+    audio = Audio(np.broadcast_to(samples, (channels, len(samples))), rate)
+    write_audio(Path("long.wav"), audio.in_blocks())
     Path("long.scp").write_text("long long.wav\n")
 
 
 def inputs(sets):
     header("Command", "Input", "Seconds", "Times real time", "MiB")
 
-    def show(name, what, seconds, cost):
-        row(name, what, f"{cost.cpu:.2f}", f"{seconds / cost.cpu:.0f}", f"{cost.mebibytes:.0f}")
+    def show(what, seconds, name, *arguments):
+        cpu, _, memory = kaldi_ns(*name.split(), *arguments)
+        row(f"`{name}`", what, f"{cpu:.2f}", f"{seconds / cpu:.0f}", f"{memory:.0f}")
 
-    def denoise(what, seconds, source="ark:in.ark", target="ark:out.ark", *flags):
-        show("`denoise-feats`", what, seconds, kaldi_ns("denoise-feats", *flags, source, target))
+    def denoise(what, seconds, source="ark:in.ark", target="ark:out.ark"):
+        show(what, seconds, "denoise-feats", source, target)
 
-    denoise("One utterance", mixed_table(sets, 1, "ark:in.ark"))
-    denoise("1 hour", mixed_table(sets, HOUR, "ark,scp:in.ark,in.scp"))
+    seconds = mixed_table(sets, 1, "ark:in.ark")
+    denoise("One utterance", seconds)
+    with mock.patch.dict(ONE_THREAD, NUMBA_CACHE_DIR=str(Path("cold").absolute())):
+        denoise("The same, as a first run", seconds)
+    denoise("1 hour", seconds := mixed_table(sets, HOUR, "ark:in.ark"))
+    for count in (1, 10):
+        show("1 hour", seconds, f"decode-labels --n-best={count}", "ark:in.ark", "ctm")
     frames = np.concatenate([matrix for _, matrix in read_matrices("ark:in.ark")])
     with writing("ark:short.ark") as write:
-        for index in range(10_000):
-            write(f"u{index}", frames[index * 35 :][:100])
-    denoise("10,000 one-second utterances", 10_000, "ark:short.ark")
-    denoise(
-        "1 hour, compressed",
-        mixed_table(sets, HOUR, "ark:c.ark", "CompressedMatrix"),
-        "ark:c.ark",
-        "ark:out.ark",
-        "--compress",
-    )
+        for index in range(3600):
+            write(f"u{index}", frames[index * 100 :][:100])
+    denoise("1 hour, in utterances of 1 s", 3600, "ark:short.ark")
     denoise("1 hour, as text", mixed_table(sets, HOUR, "ark,t:t.ark"), "ark:t.ark", "ark,t:out.ark")
-    wavs = f"scp:{sets}/scenes/wav.scp"
-    seconds = sum(audio.seconds for _, audio in read_audio_table(wavs))
+    wavs = f"scp:cat {sets}/scenes/wav.scp {sets}/ambience/wav.scp |"
     timed("compute-fbank-feats", "--num-mel-bins=80", wavs, "ark:wide.ark")
-    denoise("`scenes`, 80 bins", seconds, "ark:wide.ark")
-    for minutes in (12, 120):
+    seconds = sum(len(matrix) for _, matrix in read_matrices("ark:wide.ark")) / 100
+    denoise(f"{seconds / 60:.0f} minutes, 80 bins", seconds, "ark:wide.ark")
+    for minutes in (6, 60):
         long_recording(sets, minutes)
         what = f"One recording of {minutes} minutes"
-        timed("compute-fbank-feats", "scp:long.scp", "ark:long.ark")
-        denoise(what, 60 * minutes, "ark:long.ark")
-        for command in (
-            ("decode-labels", "ark:long.ark", "ctm"),
-            ("compute-feats", "scp:long.scp", "ark:out.ark"),
-            ("denoise-wav", "long.wav", "out.wav"),
-        ):
-            show(f"`{command[0]}`", what, 60 * minutes, kaldi_ns(*command))
-    train = sets / "train_scenes"
-    seconds = sum(len(matrix) for _, matrix in read_matrices(f"scp:{train}/feats.scp")) / 100
-    for name, *arguments in (
-        ("train-speech-model", f"scp:{train}/clean.scp", "model"),
-        ("adapt-speech-model", f"--utt2spk={train}/utt2spk", f"scp:{train}/feats.scp", "model"),
-        ("train-label-model", f"scp:{train}/feats.scp", train / "labels.ctm", "labels"),
-        ("train-correction", f"scp:{train}/feats.scp", f"scp:{train}/clean.scp", "model"),
+        show(what, 60 * minutes, "compute-feats", "scp:long.scp", "ark:out.ark")
+        long_recording(sets, minutes, 48000, 2)
+        show(f"{what}, 48 kHz stereo", 60 * minutes, "denoise-wav", "long.wav", "out.wav")
+
+
+def kernels(sets):
+    """Where the default's time goes. A peak in 16 bits is twice that of BLAS in float32."""
+    table = [matrix for _, matrix in read_matrices(f"scp:{sets}/scenes/feats.scp")]
+    denoiser, square = Denoiser(), np.ones((1024, 1024), np.float32)
+    with threadpoolctl.threadpool_limits(1):
+        peak = 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=30))
+    for features in table[:20]:
+        denoiser(features)
+    with cProfile.Profile() as profile:
+        for features in table:
+            denoiser(features)
+    times = pstats.Stats(profile).get_stats_profile()
+    network, steps = Prepared(read_correction(), FeatureOptions(), False), sum(map(len, table)) / 2
+    inputs, states = zip(*network.lstms, strict=True)
+    batched = (network.entry, network.expand, network.contract, network.head, network.exit, *inputs)
+    header("Kernel", "Share of the time, %", f"Share of the peak of {peak / 1e9:.0f} GMAC/s, %")
+    for name, kernel, layers in (
+        ("Products over many steps", "_product", batched),
+        ("The LSTMs' steps, with their gates", "_lstm", states),
     ):
-        show(f"`{name}`", "`train_scenes`", seconds, kaldi_ns(name, *arguments))
-
-
-def python(sets):
-    header("Python", "Times real time")
-    denoiser, table = Denoiser(), dict(read_matrices(f"scp:{sets}/ambience/feats.scp"))
-
-    def streamed(features):
-        stream = denoiser.stream()
-        return [*map(stream.accept, np.array_split(features, len(features) // 10)), stream.finish()]
-
-    for name, call, items in (
-        ("`Denoiser()(features)`", denoiser, [*table.values()]),
-        ("`analyse`", denoiser.analyse, [*table.values()]),
-        ("`stream`, in chunks of 100 ms", streamed, [np.concatenate([*table.values()][:10])] * 2),
-    ):
-        call(items[0])
-        start = time.process_time()
-        for item in items:
-            call(item)
-        row(name, f"{sum(map(len, items)) / 100 / (time.process_time() - start):.0f}")
+        seconds = times.func_profiles[kernel].tottime
+        rate = steps * sum(layer.tiles.size for layer in layers) / seconds
+        row(name, f"{100 * seconds / times.total_tt:.0f}", f"{100 * rate / peak:.0f}")
 
 
 def jobs(sets):
-    header("`denoise-data-dir` on 15 hours", "Seconds with 1 job", "With 2", "Gain")
+    header("`denoise-data-dir`, one recording", "Seconds with 1 job", "With 2", "Gain")
+    long_recording(sets, 240)
+    starts = {f"u{start:05}": start for start in range(0, 240 * 60, 10)}
     Path("data").mkdir()
-    mixed_table(sets, 15 * HOUR, f"ark,scp:{Path.cwd()}/jobs.ark,data/feats.scp")
-    keys = (line.split()[0] for line in Path("data/feats.scp").read_text().splitlines())
-    Path("data/utt2spk").write_text("".join(f"{key} {key[:5]}\n" for key in keys))
-    for run in (1, 2, 3):  # Times by the clock vary, so there are several.
-        one, two = (kaldi_ns("denoise-data-dir", f"--nj={n}", "data", "out").wall for n in (1, 2))
-        row(f"Run {run}", one, two, f"{one / two:.2f}")
+    Path("data/wav.scp").write_text(f"long {Path('long.wav').absolute()}\n")
+    Path("data/utt2spk").write_text("".join(f"{key} long\n" for key in starts))
+    Path("data/segments").write_text("".join(f"{k} long {t} {t + 10}\n" for k, t in starts.items()))
+    one, two = (kaldi_ns("denoise-data-dir", f"--nj={n}", "data", f"out{n}").wall for n in (1, 2))
+    row("4 hours in segments", one, two, f"{one / two:.2f}")
 
 
 def live(sets):
@@ -218,4 +194,8 @@ def peer_speeds(sets):
 
 
 if __name__ == "__main__":
-    main(__doc__, ratios, slower_methods, inputs, python, live, jobs, peer_speeds)
+    host = llvmlite.binding.get_host_cpu_name()
+    wide = llvmlite.binding.get_host_cpu_features().get("avx512f") and not numba.config.CPU_NAME
+    print(f"Processor: {host}. Numba: {numba.config.CPU_NAME or host}{', AVX-512' * bool(wide)}.")
+    print("BLAS:", *(library.get("architecture") for library in threadpoolctl.threadpool_info()))
+    main(__doc__, ratios, kernels, inputs, live, jobs, peer_speeds)

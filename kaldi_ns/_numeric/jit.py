@@ -14,6 +14,7 @@ from typing import Any, TypeVar, cast
 
 import llvmlite.binding
 import numba
+from numba.core.runtime import rtsys
 
 from kaldi_ns._numeric.locks import locked
 
@@ -70,7 +71,12 @@ def _guard(dispatcher: Any, name: str) -> None:
         with locked(cache / f"{name}.lock"):
             return compile_or_load(signature)
 
-    dispatcher.compile = compile_once
+    def load(signature: Any, context: Any) -> Any:
+        """Numba would first import its whole compiler and SciPy: half of the time to start."""
+        rtsys.initialize(context)
+        return dispatcher._cache._load_overload(signature, context)
+
+    dispatcher.compile, dispatcher._cache.load_overload = compile_once, load
 
 
 @functools.cache

@@ -1,7 +1,8 @@
 """Filter banks and MFCCs from audio, as Kaldi computes them."""
 
+from typing import Any
+
 import numpy as np
-import scipy.fft
 
 from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns._numeric.fastmath import f32, plus
@@ -48,7 +49,7 @@ def extract(samples: Floats, options: FeatureOptions, rng: np.random.Generator |
         energy = _window(audio, shift, bins.window, options.remove_dc_offset, emphasis, frames)
         if not options.raw_energy:
             energy = np.einsum("ij,ij->i", frames, frames)
-        spectra = power_of(scipy.fft.rfft(frames))
+        spectra = power_of(spectra_of(frames), options.fft_samples)
         if not (options.use_power or options.is_mfcc):
             spectra = np.sqrt(spectra)
         features[first : first + _BATCH] = layout.columns(
@@ -57,14 +58,19 @@ def extract(samples: Floats, options: FeatureOptions, rng: np.random.Generator |
     return features
 
 
+def spectra_of(frames: Floats) -> Any:
+    """The orthonormal FFT. Unscaled, NumPy's is in double precision; SciPy's is slow to import."""
+    return np.fft.rfft(frames, norm="ortho")
+
+
 @kernel
-def power_of(spectra: Floats) -> Floats:
-    """Squared magnitudes of (frames, FFT bins) complex spectra."""
+def power_of(spectra: Floats, scale: int) -> Floats:
+    """Squared magnitudes of (frames, FFT bins) complex spectra, times a scale."""
     power = np.empty(spectra.shape, np.float32)
     for t in range(spectra.shape[0]):
         for k in range(spectra.shape[1]):
             z = spectra[t, k]
-            power[t, k] = z.real * z.real + z.imag * z.imag
+            power[t, k] = (z.real * z.real + z.imag * z.imag) * f32(scale)
     return power
 
 

@@ -1,15 +1,15 @@
 """From audio to log-Mel frames, and from their gains back to audio, a piece at a time."""
 
 import functools
+import itertools
 
 import numpy as np
-import scipy.fft
 
 from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns._numeric.fastmath import exp, f32
 from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.errors import UtteranceError
-from kaldi_ns.features.extract import extract
+from kaldi_ns.features.extract import extract, spectra_of
 from kaldi_ns.features.mel import mel, mel_bins
 from kaldi_ns.features.options import RATES, FeatureOptions
 
@@ -80,9 +80,10 @@ class Resynthesis:
 
     def _filter(self, log_gains: Floats) -> Floats:
         windows = _cut(self._audio, len(log_gains), self._window, self._size)
-        spectra = scipy.fft.rfft(windows)
+        spectra = spectra_of(windows)
         _scale(spectra.view(np.float32), log_gains, *self._positions)
-        samples = _add_up(scipy.fft.irfft(spectra, self._size), self._window, self._carried)
+        windows = np.fft.irfft(spectra, self._size, norm="ortho")
+        samples = _add_up(windows, self._window, self._carried)
         self._audio, self._seen = self._audio[len(samples) :], self._seen - len(samples)
         return samples
 
@@ -91,7 +92,7 @@ class Resynthesis:
 def _windows(options: FeatureOptions) -> tuple[Floats, int, tuple[Ints, Floats]]:
     """The window, the FFT's size, and each FFT bin's Mel bin below and way to the next."""
     length = OVERLAP * options.shift_samples
-    size = scipy.fft.next_fast_len(length, real=True)
+    size = next(n for n in itertools.count(length) if 30**12 % n == 0)  # Of factors 2, 3 and 5.
     window = np.sin(np.pi * (np.arange(length) + 0.5) / length) * np.sqrt(2 / OVERLAP)
     mels, centres = mel(np.fft.rfftfreq(size, 1 / options.rate)), mel_bins(options).centres
     places = np.interp(mels, centres, np.arange(len(centres)))

@@ -90,7 +90,10 @@ def _view(log_mel: Floats, white: Floats, tracks: Floats, earlier: int) -> tuple
             excess[t, d] = min(max(x[d] - floor[d], f32(-4)), f32(12)) * f32(1 / 3)
             step[t % STRIDE, d] = max(x[d] - mean[d], f32(-12)) * f32(1 / 2.5)
         if t % STRIDE == STRIDE - 1:
-            level = peak.sum() / f32(bins) - f32(4)
+            total = f32(0)
+            for d in range(bins):
+                total += peak[d]
+            level = total / f32(bins) - f32(4)
             for d in range(bins):
                 step[STRIDE, d] = max(mean[d] - level - white[d], f32(-18)) * f32(1 / 3)
                 step[STRIDE + 1, d] = max(floor[d] - mean[d], f32(-12)) * f32(1 / 3)

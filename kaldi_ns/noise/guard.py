@@ -33,6 +33,7 @@ def least_gains(log_mel: Floats, margin: float, room: float) -> Floats:
     """(T, D) log gains under which nothing may go.
 
     Bins `margin` nats above the floor are kept, where the floor is `room` nats under the peak.
+    A fragment needs neither in full, since its floor may be speech.
     """
     frames, bins = log_mel.shape
     steps = np.zeros((max(frames // _STEP, 1), bins), np.float32)
@@ -42,6 +43,7 @@ def least_gains(log_mel: Floats, margin: float, room: float) -> Floats:
     # The highest of the nearby minima follows a jump in level, which a minimum alone would not.
     floors = _negated_minima(_negated_minima(steps))
     margin *= min(max((frames - _FRAGMENT) / (_ENOUGH - _FRAGMENT), -0.2), 1.0)
+    room *= min(max((frames - _ENOUGH) / (_CONTEXT - _ENOUGH), 0.0), 1.0)
     cramped = np.maximum(_levels(floors) + f32(room) - _levels(steps).max(), f32(0))
     least = np.empty_like(log_mel)
     for t in range(frames):

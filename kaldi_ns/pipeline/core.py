@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from kaldi_ns._numeric.arrays import Bools, Floats
 from kaldi_ns._numeric.blas import one_thread
@@ -11,6 +11,7 @@ from kaldi_ns.config.options import warn_of_unused
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.layout import layout_of
 from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.features.resynthesis import Resynthesis, analysis_options
 from kaldi_ns.labels.stretches import Stretch, from_frames, with_talkers_as_speech
 from kaldi_ns.models.correction import TRAINED_UNDER
 from kaldi_ns.models.gains import Verdict
@@ -22,9 +23,6 @@ from kaldi_ns.pipeline.report import Tally
 from kaldi_ns.pipeline.settings import AUDIO_MIX_BACK, Settings
 from kaldi_ns.pipeline.suppressor import Details
 from kaldi_ns.pipeline.utterance import Tools, Utterance
-
-if TYPE_CHECKING:
-    from kaldi_ns.features.resynthesis import Resynthesis
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,10 +78,7 @@ class Pipeline:
         speaker = speaker if speaker in self.models.speech.speakers else None
         return Utterance(self._tools(options, speaker, False), key, live)
 
-    def audio(self, rate: int, key: str, live: bool) -> tuple["Resynthesis", Utterance]:
-        # This imports SciPy's FFT, which callers with features need not wait for.
-        from kaldi_ns.features.resynthesis import Resynthesis, analysis_options
-
+    def audio(self, rate: int, key: str, live: bool) -> tuple[Resynthesis, Utterance]:
         options = analysis_options(rate, fine=self.models.network is not None)
         return Resynthesis(options), Utterance(self._tools(options, None, True), key, live)
 

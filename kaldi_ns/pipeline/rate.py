@@ -20,9 +20,9 @@ from kaldi_ns.vts.survey import survey
 _ENGINE = EngineOptions(fine_gaussians=32, channel_spread=0.6, transitions=False, frame_stride=1)
 _PIECE = 500  # Frames that are fitted together.
 _LEAST_FRAMES = 2000  # A few seconds of a high voice could mislead.
-# Nats for each bin. A high voice in noise reaches 0.075 at 16 kHz, and must not be refused. So this
+# Nats for each bin. A high voice in noise reaches 0.11 at 16 kHz, and must not be refused. So this
 # misses much noisy speech at 8 kHz, which the networks are trained to meet unannounced.
-_THRESHOLD = 0.1
+_THRESHOLD = 0.135
 
 
 def is_narrowband(

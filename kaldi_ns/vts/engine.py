@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.lapack import dgesv
 
 from kaldi_ns._numeric.arrays import Floats, float32, row_maxima
 from kaldi_ns.config.options import Options, option
@@ -127,7 +126,7 @@ class Engine:
         pull = weight * (gradient + curvature * channel.offset) + earlier.pull
         curvature = weight * curvature + earlier.curvature
         system = self._identity + self._covariance * curvature
-        offset = dgesv(system, self._covariance @ pull)[2]  # NumPy's wrapper costs more than this.
+        offset = np.linalg.solve(system, self._covariance @ pull)
         return Channel(float32(offset), pull, curvature)
 
     def final(

@@ -42,7 +42,7 @@ def another_value(field):
         return not field.default
     low, high = field.metadata["within"]
     special = {"max_attenuation": 3, "mix_back": 0.5, "particles": 40, "fine_gaussians": 8}
-    special |= {"insertion_penalty": 50, "concentration": 100, "keep_above": 1}
+    special |= {"insertion_penalty": 50, "concentration": 100, "keep_above": 1, "noise_beam": 1}
     lowest = low if low != field.default else min(high, low + 5)
     return special.get(field.name, int(lowest) if field.type is int else lowest)
 

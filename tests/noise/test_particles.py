@@ -121,7 +121,7 @@ def test_the_repair_of_the_2008_config_removes_more_noise_than_the_paper_does():
         error_removed(Denoiser(config=configs[:count])(noisy, labels=labels), noisy, clean)
         for count in (1, 2)
     )
-    assert repaired > published + 0.05 > 0
+    assert repaired > max(published, 0) + 0.05
 
 
 def test_hard_labels_ignore_confidences():

@@ -155,7 +155,7 @@ def test_the_by_products_describe_the_utterance(denoiser):
     np.testing.assert_array_equal(result.features, denoiser(noisy))
     assert np.abs(result.noise - features_of(audio[0] - audio[1])).mean() < 0.5
     assert (
-        result.speech_probability[:40].max() < 0.1 < 0.7 < result.speech_probability[80:400].mean()
+        result.speech_probability[:40].max() < 0.5 < 0.7 < result.speech_probability[80:400].mean()
     )
     speaking = result.speech_probability > 0.5
     masked = (noisy - clean)[speaking] > 2

@@ -19,6 +19,12 @@ from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
 
 
+@pytest.fixture(autouse=True)
+def _keep_lhotse_from_torchaudio(monkeypatch):
+    """It is installed for one file, and its CUDA library does not load beside PyTorch for CPUs."""
+    monkeypatch.setenv("LHOTSE_AUDIO_BACKEND", "LibsndfileBackend")
+
+
 def imported(name):
     try:
         return importlib.import_module(name)
