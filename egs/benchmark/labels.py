@@ -15,7 +15,7 @@ from kaldi_ns.io.tables import read_matrices
 from kaldi_ns.labels.scoring import ANY_EVENT, score
 from kaldi_ns.labels.stretches import SPEECH, TALKER, to_frames
 
-GMMS = ["--detector-scale=0", "--acoustic-scale=0.3"]
+GMMS = ["--detector-scale=0", "--acoustic-scale=0.6"]
 VARIANTS = {
     "GMM-HMMs, with no n-gram": [*GMMS, "--lm-scale=0"],
     "and the bigram pass": [*GMMS, "--lm-scale=1", "--trigram=false"],

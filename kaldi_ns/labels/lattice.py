@@ -12,6 +12,8 @@ from kaldi_ns._numeric.arrays import Floats, Ints
 from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.labels.graph import SearchGraph, Trigrams
 
+_MOST_CELLS = 20  # In a step of the trigram pass, whose cost can rise with their fourth power.
+
 
 class Lattice(NamedTuple):
     emissions: Floats  # (T, S)
@@ -33,6 +35,11 @@ def trigram_pass(
     graph: SearchGraph, trigrams: Trigrams, lattice: Lattice, beam: float, count: int
 ) -> list[Path]:
     """The best paths, up to `count`, whose sequences of words differ."""
+    crowded = np.count_nonzero(lattice.margin >= -beam, axis=1) > _MOST_CELLS
+    if np.isfinite(beam) and crowded.any():
+        margin = lattice.margin
+        least = np.partition(margin, -_MOST_CELLS, axis=1)[:, -_MOST_CELLS, None]
+        lattice = lattice._replace(margin=np.where(margin >= least, margin, np.float32(-np.inf)))
     scores, paths = _trigram_pass(*graph, *trigrams, *lattice, float(beam), count)
     return [Path(float(scores[i]), paths[i]) for i in np.argsort(-scores, kind="stable")]
 

@@ -7,7 +7,7 @@ import numpy as np
 from kaldi_ns._numeric.arrays import Bools, Floats, float32
 from kaldi_ns.labels.stretches import OTHER, SPEECH, TALKER, runs, with_talkers_as_speech
 
-_NAME_DOUBT = 0.0  # Log odds. Sounds that no label describes are commoner in use than in training.
+_NAME_DOUBT = 1.5  # Log odds. Sounds that no label describes are commoner in use than in training.
 
 
 def confidences(log_odds: Floats, labels: Sequence[str], remove_talkers: bool) -> Floats:

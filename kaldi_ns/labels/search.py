@@ -22,7 +22,9 @@ from kaldi_ns.vts.survey import Level, survey
 
 _MOST_MISMATCH = 30.0  # A frame that fits no model well must not outvote its neighbours.
 _CONFIDENCE_SCALE = 0.5  # Neighbouring steps repeat their evidence, so margins overstate it.
-_NETWORK_SHARE = 0.6  # Of the log odds, where the gain network has a say.
+_NETWORK_SHARE = 0.45  # Of the log odds, where the gain network has a say.
+# It was trained on scenes with more speech than the detector, and with no weight on events.
+_SPEECH_BIAS, _EVENT_BIAS = -1.8, 1.8
 _SUREST = 1e-4
 
 
@@ -87,6 +89,7 @@ class LabelSearch:
         )
         self._remove_talkers = remove_talkers
         self._voices = [n == SPEECH or (n == TALKER and not remove_talkers) for n in self.labels]
+        self._network_bias = float32([_SPEECH_BIAS] + [_EVENT_BIAS] * (len(self.labels) - 1))
         self._reported = (
             self._members if remove_talkers else with_talkers_as_speech(self._members, self.labels)
         )
@@ -140,7 +143,7 @@ class LabelSearch:
         log_odds = self._detector(detector_input(frames, background.means[0]))
         if heard is not None:
             heard = heard.clip(_SUREST, 1 - _SUREST)
-            pull = np.log(heard / (1 - heard)) - log_odds
+            pull = np.log(heard / (1 - heard)) + self._network_bias - log_odds
             log_odds += np.nan_to_num(pull) * _NETWORK_SHARE
         return log_odds
 

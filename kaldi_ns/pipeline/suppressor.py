@@ -135,7 +135,7 @@ class Suppressor:
         speech = speech_estimate(frames, *inference, float(engine.options.speech_residual))
         if block.speech is not None and self._method.floors:
             speech += (1 - block.speech[:, None]) * (
-                self._floor(channel, inference, speech) - speech
+                self._floor(channel) - speech
             )
         search_level = Level() if recognition is None else recognition.level
         evidence = Memory(found.level, search_level, channel)
@@ -151,7 +151,7 @@ class Suppressor:
         if math.isfinite(margin := self.settings.noise.keep_above * NATS_PER_DB):
             lift = np.maximum(least_gains(analysis.log_mel, margin, ROOM_FOR_A_VOICE) - gains, 0)
             if labels is not None:  # A label may say what such a sound is, or that it is no speech.
-                spread = widened(labels)
+                spread = widened(labels) if soft else labels
                 lift *= 1 - row_maxima(spread[:, 1:])[:, None]
                 lift *= spread[:, :1] if analysis.recognition is None else 1
             gains += lift
@@ -187,14 +187,11 @@ class Suppressor:
         mixture = for_overlap(list(acoustics.hmms.values())[1 + event].pooled, overlap)
         return mixture.mapped(bin_map(acoustics.features, self.settings.features))
 
-    def _floor(self, channel: Channel, inference: Inference, speech: Floats) -> Floats:
-        """What frames without the target voice become."""
+    def _floor(self, channel: Channel) -> Floats:
+        """What a frame without the target voice becomes (Jitsuhiro 2008, eq. 4)."""
         silence = self._engine.silence + channel.offset
-        if self.settings.suppression.floor == "silence":
-            return silence
-        # Jitsuhiro 2008, eq. 4: a constant, and whatever the model does not explain.
-        expected = inference.posteriors.speech @ self._engine.fine.model.mixture.means
-        return float32(speech - expected - channel.offset + silence.mean())
+        flat = self.settings.suppression.floor == "flat"
+        return np.full_like(silence, silence.mean()) if flat else silence
 
 
 @kernel
