@@ -134,9 +134,7 @@ class Suppressor:
         inference = engine.final(frames, noise, channel, block.speech)
         speech = speech_estimate(frames, *inference, float(engine.options.speech_residual))
         if block.speech is not None and self._method.floors:
-            speech += (1 - block.speech[:, None]) * (
-                self._floor(channel) - speech
-            )
+            speech += (1 - block.speech[:, None]) * (self._floor(channel) - speech)
         search_level = Level() if recognition is None else recognition.level
         evidence = Memory(found.level, search_level, channel)
         return Analysis(log_mel, level, frames, speech, labels, recognition, inference, evidence)
@@ -151,7 +149,7 @@ class Suppressor:
         if math.isfinite(margin := self.settings.noise.keep_above * NATS_PER_DB):
             lift = np.maximum(least_gains(analysis.log_mel, margin, ROOM_FOR_A_VOICE) - gains, 0)
             if labels is not None:  # A label may say what such a sound is, or that it is no speech.
-                spread = widened(labels) if soft else labels
+                spread = widened(labels)
                 lift *= 1 - row_maxima(spread[:, 1:])[:, None]
                 lift *= spread[:, :1] if analysis.recognition is None else 1
             gains += lift
