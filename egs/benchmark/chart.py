@@ -9,7 +9,8 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 NOISY = ("background", "ambience", "scenes")
-OFFSETS = {"logmmse": (-52, -3), "igmm": (6, -5)}
+OFFSETS = {"logmmse": (-52, -3), "igmm": (6, -5), "pf": (-18, -3), "fgmm-bic": (-55, -3)}
+NAMES = {"kaldi-ns, default": "auto", "kaldi-ns, --method=igmm": "igmm"}
 
 
 def rows(page):
@@ -24,8 +25,8 @@ def rows(page):
 def main():
     errors, speeds = {}, {}
     for row in rows((DOCS / "results.md").read_text()):
-        name = next(iter(row.values()))
-        if "scenes" in row and row.get("Settings", "ours") == "ours":
+        name = NAMES.get(first := next(iter(row.values())), first)
+        if "clean" in row:
             errors[name] = np.mean([float(row[data].split("/")[0]) for data in NOISY])
         if "Ratio" in row or "Peer" in row:
             speeds[name] = float(row["Times real time"]), "Peer" not in row

@@ -23,7 +23,7 @@ from kaldi_ns.training.gain_module import GRID, GainModule
 from kaldi_ns.training.losses import denoising_loss
 from kaldi_ns.training.optimiser import Optimiser, mixed_precision
 
-STEPS, SHARDS, HELD_OUT = 500, 12, 2
+STEPS, SHARDS, HELD_OUT = 300, 10, 2
 
 
 class Guided(GainModule):

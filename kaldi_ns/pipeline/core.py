@@ -123,7 +123,7 @@ class Pipeline:
 
     def _new_tools(self, options: FeatureOptions, speaker: str | None, for_audio: bool) -> Tools:
         settings = replace(self.settings, features=options)
-        if for_audio and settings.suppression.mix_back is None:
+        if for_audio and settings.suppression.mix_back is None and not self.models.network:
             settings = replace(
                 settings, suppression=replace(settings.suppression, mix_back=AUDIO_MIX_BACK)
             )

@@ -24,7 +24,8 @@ from kaldi_ns.noise.options import PARTICLE_OPTIONS, SAMPLER_OPTIONS, NoiseOptio
 from kaldi_ns.vts.engine import EngineOptions
 
 NATS_PER_DB = math.log(10) / 10
-# Recognisers that were trained on noise are hurt more by a deep gain's artefacts than by noise.
+# For the model-based methods. Recognisers that were trained on noise are hurt more by the artefacts
+# of their deep gains than by noise. The network sets a floor of its own.
 AUDIO_MIX_BACK = 0.25
 _WINDOW_LAG = 20  # Milliseconds that audio waits for its windows, before the network sees it.
 
@@ -44,7 +45,7 @@ class SuppressionOptions(Options):
     )
     mix_back: float | None = option(
         None,
-        f"Share of the input that is left in; {AUDIO_MIX_BACK} in audio, 0 in features",
+        f"Share of the input that is left in; 0, or {AUDIO_MIX_BACK} in audio with no network",
         within=(0, 1),
     )
     allow_gain: bool = option(False, "Let an estimate be louder than the input, as the papers do")

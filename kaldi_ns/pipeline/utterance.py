@@ -18,6 +18,9 @@ from kaldi_ns.pipeline.models import Models
 from kaldi_ns.pipeline.settings import Settings
 from kaldi_ns.pipeline.suppressor import Details, Known, Suppressor, widened
 
+# The mixture's share where it would cut deeper during a taught sound. With more, it cuts speech.
+_TAUGHT_SAY = 0.4
+
 
 class Tools:
     """The models, each made ready for one feature setting on first use. Threads can share them."""
@@ -150,7 +153,7 @@ class Utterance:
         if given:
             say = np.maximum(chances[:, 1:].max(1, initial=0), 1 - widened(chances)[:, 0])
         else:
-            say = chances[:, self._taught].max(1)
+            say = _TAUGHT_SAY * chances[:, self._taught].max(1)
         gains = ours.gains + say[:, None] * np.minimum(mixed.gains - ours.gains, 0)
         return Verdict(gains, chances)
 

@@ -117,5 +117,5 @@ def hum(rng: Random, samples: int) -> Floats:
 
 def decoy(rng: Random) -> Floats:
     """A short sound of any of these kinds."""
-    kinds = (bang, beep, lambda r: scattered(r, chirp, RATE, 6), lambda r: hum(r, RATE))
+    kinds = (bang, beep, howl, lambda r: scattered(r, chirp, RATE, 6), lambda r: hum(r, RATE))
     return kinds[rng.integers(len(kinds))](rng)

@@ -24,9 +24,10 @@ fi
 
 if begin 1 "denoising"; then
   rm -rf exp
-  mkdir -p exp/audio/{none,auto,rnnoise}
+  mkdir -p exp/audio/{none,auto,preset,rnnoise}
   for set in clean noisy; do
     cp "data/$set/wav.scp" "exp/audio/none/$set.scp"
+    cp "data/$set/wav.scp" "exp/audio/preset/$set.scp" # Whisper's features are denoised instead.
     kaldi-ns denoise-wav "scp:data/$set/wav.scp" \
       "ark,scp:exp/audio/auto/$set.ark,exp/audio/auto/$set.scp"
     python ../../benchmark/peers.py rnnoise "scp:data/$set/wav.scp" \
@@ -36,11 +37,13 @@ fi
 
 if begin 2 "recognition, which keeps what an earlier run finished"; then
   for recogniser in $recognisers; do
-    for front_end in none auto rnnoise; do
+    for front_end in none auto preset rnnoise; do
+      [[ $front_end != preset || $recogniser == whisper* ]] || continue
       mkdir -p "exp/hyp/$recogniser/$front_end"
       for set in clean noisy; do
         [ ! -f "exp/hyp/$recogniser/$front_end/$set" ] || continue
-        python local/recognise.py "$recogniser" "scp:exp/audio/$front_end/$set.scp" > exp/text
+        python local/recognise.py "$recogniser" "scp:exp/audio/$front_end/$set.scp" \
+          "$front_end" > exp/text
         mv exp/text "exp/hyp/$recogniser/$front_end/$set"
       done
     done

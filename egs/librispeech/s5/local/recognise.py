@@ -1,5 +1,9 @@
-"""Transcribe audio. Usage: recognise.py pocketsphinx|whisper-tiny|whisper-base WAV_RSPECIFIER"""
+"""Transcribe audio. Usage: recognise.py RECOGNISER WAV_RSPECIFIER [preset]
 
+RECOGNISER is pocketsphinx, whisper-tiny or whisper-base. `preset` denoises Whisper's own features.
+"""
+
+from kaldi_ns import Denoiser
 import re
 import sys
 
@@ -8,7 +12,7 @@ import numpy as np
 from kaldi_ns.io.audio import read_audio_table
 
 
-def pocketsphinx(_):
+def pocketsphinx():
     from pocketsphinx import Decoder
 
     decoder = Decoder(loglevel="ERROR")
@@ -22,7 +26,7 @@ def pocketsphinx(_):
     return transcribe
 
 
-def whisper(name):
+def whisper(name, denoiser):
     import transformers
 
     transformers.logging.set_verbosity_error()
@@ -31,16 +35,20 @@ def whisper(name):
 
     def transcribe(samples):
         inputs = processor(samples / 32768, sampling_rate=16000, return_tensors="pt")
+        features = inputs.input_features
+        if denoiser:
+            features = features.new_tensor(denoiser(features[0].numpy().T).T[None])
         # In noise Whisper may repeat a phrase for ever. Nobody reads six tokens a second.
         limit = 8 + 6 * len(samples) // 16000
-        tokens = model.generate(inputs.input_features, language="en", max_new_tokens=limit)
+        tokens = model.generate(features, language="en", max_new_tokens=limit)
         return processor.batch_decode(tokens, skip_special_tokens=True)[0]
 
     return transcribe
 
 
-def main(name, rspecifier):
-    transcribe = (whisper if name.startswith("whisper") else pocketsphinx)(name)
+def main(name, rspecifier, front_end=None):
+    denoiser = Denoiser(preset="whisper") if front_end == "preset" else None
+    transcribe = whisper(name, denoiser) if name.startswith("whisper") else pocketsphinx()
     for key, audio in read_audio_table(rspecifier):
         print(key, *re.findall(r"[A-Z0-9]+(?:'[A-Z]+)?", transcribe(audio.samples[0]).upper()))
 
