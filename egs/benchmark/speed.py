@@ -35,7 +35,7 @@ HOUR = 360_000  # Frames.
 
 
 def webrtc(sets):
-    return peers.speed("webrtc", f"scp:{sets}/background/wav.scp")
+    return peers.speed("webrtc", f"scp:head -n 200 {sets}/background/wav.scp |")
 
 
 def mixed_table(sets, frames, wspecifier, kind="FloatMatrix"):
@@ -74,9 +74,13 @@ def ratios(sets):
     against_webrtc(sets, "`decode-labels`", seconds, "decode-labels", "ark:in.ark", "ctm", runs=1)
     wavs = f"scp:{sets}/scenes/wav.scp"
     seconds = sum(audio.seconds for _, audio in read_audio_table(wavs))
-    against_webrtc(sets, "`denoise-wav`, on `scenes`", seconds, "denoise-wav", wavs, "ark:wav")
+    against_webrtc(
+        sets, "`denoise-wav`, on `scenes`", seconds, "denoise-wav", wavs, "ark:wav", runs=1
+    )
     long_recording(sets, 60)
-    against_webrtc(sets, "`denoise-wav`, on an hour", 3600, "denoise-wav", "long.wav", "out.wav")
+    against_webrtc(
+        sets, "`denoise-wav`, on an hour", 3600, "denoise-wav", "long.wav", "out.wav", runs=1
+    )
     seconds = mixed_table(sets, HOUR // 2, "ark:in.ark")
     for method in ("vts", "fgmm", "mm-ns", "fgmm-bic", "pf-mm-ns", "pf"):
         command = "denoise-feats", f"--method={method}", *table
@@ -190,7 +194,7 @@ def live(sets):
 def peer_speeds(sets):
     header("Peer", "Times real time")
     for peer in peers.PEERS:
-        row(peer, f"{peers.speed(peer, f'scp:head -n 40 {sets}/clean/wav.scp |'):.0f}")
+        row(peer, f"{peers.speed(peer, f'scp:head -n 20 {sets}/clean/wav.scp |'):.0f}")
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from kaldi_ns import Denoiser, Stretch
 from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.features.layout import dct_matrix
 from kaldi_ns.io.model_files import read_label_model
-from kaldi_ns.labels import emissions, ngram
+from kaldi_ns.labels import emissions, lattice, ngram
 from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, states_of
 from kaldi_ns.labels.lattice import bigram_pass, trigram_pass
 from kaldi_ns.labels.lexicon import build_lexicon
@@ -194,3 +194,18 @@ def test_kaldi_accepts_the_embedded_ngrams_and_the_graph(kaldi, run):
     )
     assert float(distance.split()[1]) == pytest.approx(-best, abs=1e-3)
     assert "speech+beep" in Path("words.txt").read_text()
+
+
+def test_a_search_with_nothing_to_choose_by_stays_small(monkeypatch):
+    """With no detector and no n-gram, the lattice holds nearly every state."""
+    cells, search = [], lattice._trigram_pass
+
+    def counting(*arguments):
+        margin, beam = arguments[-4], arguments[-2]
+        cells.append(np.count_nonzero(margin >= -beam, axis=1).max())
+        return search(*arguments)
+
+    monkeypatch.setattr(lattice, "_trigram_pass", counting)
+    denoiser = Denoiser(detector_scale=0, acoustic_scale=0.3, lm_scale=0)
+    assert denoiser.labels(noisy_features(beep=1)[0][:150])[0]
+    assert 15 < max(cells) < 30

@@ -71,6 +71,19 @@ def test_the_filter_follows_a_known_noise_track_under_several_speech_particles(r
     assert error(voices) < 0.25 < 0.4 < error(voices[:1].repeat(4, axis=0))
 
 
+def test_a_speech_particles_prior_weight_counts(rng):
+    """Either particle explains the frames: one as speech alone, and one as noise alone."""
+    frames, means = np.full((20, 4), 3, np.float32), np.tile([[3.0] * 4, [-40.0] * 4], (20, 1, 1))
+    homes = Noise(*map(float32, (np.zeros((1, 4)), np.full((1, 4), 2), np.ones((20, 1)))))
+    dynamics = Dynamics(0.5, 0.0, 0.0, 0, 0.0, 0.0, 1.0)
+
+    def noise(*log_weights):
+        speech = particles(means, 0.01)._replace(log_weights=float32([log_weights] * 20))
+        return filter_noise(frames, homes, speech, dynamics, 20, rng)[0].mean()
+
+    assert noise(0, -50) < 0.5 < 2.5 < noise(-50, 0)
+
+
 def test_particles_are_born_with_a_label_and_replaced_when_it_ends(rng):
     prior = np.zeros((30, 2), np.float32)
     prior[:, 0], prior[10:20, 1] = 1, 1

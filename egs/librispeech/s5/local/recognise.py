@@ -3,12 +3,12 @@
 RECOGNISER is pocketsphinx, whisper-tiny or whisper-base. `preset` denoises Whisper's own features.
 """
 
-from kaldi_ns import Denoiser
 import re
 import sys
 
 import numpy as np
 
+from kaldi_ns import Denoiser
 from kaldi_ns.io.audio import read_audio_table
 
 
