@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from support import CORPORA, ROOT
+from support import CORPORA, ROOT, shell
 
 
 @pytest.fixture
@@ -61,3 +61,20 @@ def test_a_recipe_says_what_it_lacks(recipe, name, arguments, advice):
     done = recipe(name, *arguments)
     assert done.returncode == 1
     assert advice in done.stderr
+
+
+def test_results_count_a_missing_utterance_as_deleted_and_each_snr_apart():
+    files = {
+        "set/text": "a ONE TWO\nb ONE TWO THREE\nc ONE TWO THREE FOUR FIVE\n",
+        "set/utt2snr": "a 10\nb 10\nc 0\n",
+        "hyp/asr/none/set": "a ONE\nb ONE TWO THREE\n",
+        "hyp/asr/auto/set": "a ONE TWO\nb ONE TOO THREE\nc ONE TWO THREE FOUR FIVE SIX SEVEN\n",
+    }
+    for name, text in files.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    printed = shell(f"{sys.executable} {ROOT}/egs/common/results.py hyp set")
+    *_, none, auto, reduction = printed.splitlines()
+    assert none.split()[:4] == ["none", "20.0", "100.0", "60.0"]
+    assert auto.split()[:4] == ["auto", "20.0", "40.0", "30.0"]
+    assert reduction == "Relative WER reduction: 50.0 %"

@@ -1,3 +1,4 @@
+import numba
 import numpy as np
 from support import ROOT, error_removed, noisy_features
 
@@ -7,6 +8,7 @@ from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.particles import (
     Dynamics,
     SpeechParticles,
+    _move,
     filter_noise,
     residual_resample,
 )
@@ -104,6 +106,19 @@ def test_polyak_averaging_steadies_the_estimate(rng):
         for span in (0, 30)
     )
     assert averaged.std() < 0.95 * plain.std()
+
+
+def test_the_metropolis_step_moves_particles_and_keeps_their_distribution(rng):
+    weights, size = float32([0.05, 0.3, 0.45, 0.05, 0.1, 0.05]), 2
+    before = rng.choice(6, 20_000, p=weights / weights.sum())
+    after = np.array(
+        numba.njit(lambda pairs, w, n, r: [_move(p, w, n, r) for p in pairs])(
+            before, weights, size, rng
+        )
+    )
+    assert np.mean(after != before) > 0.1
+    np.testing.assert_array_equal(after % size, before % size)
+    np.testing.assert_allclose(np.bincount(after) / len(after), weights, atol=0.015)
 
 
 def test_residual_resampling_is_unbiased_and_keeps_whole_shares(rng):

@@ -278,3 +278,12 @@ def test_bad_arguments_get_clear_errors(denoiser):
         denoiser(np.broadcast_to(np.zeros(DEFAULT.bins), (10**9, DEFAULT.bins)))
     with pytest.raises(InputError, match="--particles=1000000 is outside the limits"):
         Denoiser(particles=10**6)
+
+
+@pytest.mark.parametrize(("method", "share"), [("auto", 0), ("igmm", 0.25)])
+def test_only_the_model_based_methods_mix_input_back_into_audio(method, share):
+    noisy = noisy_audio()[0][:32000]
+    usual, stated = (
+        Denoiser(method=method, **v).audio(noisy, 16000) for v in ({}, {"mix_back": share})
+    )
+    np.testing.assert_array_equal(usual, stated)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import soundfile
 import soxr
-from support import features_of, noisy_audio
+from support import features_of, noisy_audio, voice
 
 from kaldi_ns import Denoiser
 from kaldi_ns.features.options import FeatureOptions
@@ -86,6 +86,12 @@ def test_single_digits_at_8_khz_are_kept(method, corpora):
 def test_fragments_are_kept(method, utterances, samples):
     pieces = (x[max(np.abs(x).argmax() - samples // 2, 0) :][:samples] for x in utterances)
     assert_kept(method, map(whole, pieces))
+
+
+def test_fragments_of_the_sample_voice_are_kept(method):
+    """This one needs no corpus."""
+    pieces = [voice()[start:][:2400] for start in range(10_000, 70_000, 300)]
+    assert_kept(method, (whole(x) for x in pieces if x.std() > voice().std() / 2))
 
 
 def test_clipped_speech_is_kept(method, utterances):
