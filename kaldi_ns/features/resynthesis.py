@@ -19,6 +19,7 @@ _TOP = 8000  # Hz. Above this, sound follows the top bin.
 _SCALE = 32768  # Kaldi's floor under the logarithm is too high for samples within [-1, 1].
 
 
+@functools.lru_cache(maxsize=16)
 def analysis_options(rate: int, fine: bool) -> FeatureOptions:
     """The features through which audio is denoised. `fine` ones show the harmonics of a voice."""
     if not RATES[0] <= rate <= RATES[1]:

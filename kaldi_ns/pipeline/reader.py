@@ -1,6 +1,7 @@
 """The one way in for features: every command, `Denoiser` and stream reads them through here."""
 
 import contextlib
+import functools
 import itertools
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -51,6 +52,7 @@ class FeatureReader:
         self._pools: dict[int, list[Floats]] = {}  # By width, as is the next.
         self._trusted: set[int] = set()
         self._lock = threading.Lock()
+        self.options = functools.cache(self._options)
 
     def read(self, features: ArrayLike, warp: float | None = None) -> Frames:
         """One utterance's (frames, columns) features, which were made with a VTLN `warp` if any."""
@@ -67,7 +69,7 @@ class FeatureReader:
         checks.check_values(matrix, self._settings.features)
         return float32(matrix)
 
-    def options(self, columns: int) -> FeatureOptions:
+    def _options(self, columns: int) -> FeatureOptions:
         options = checks.options_for_width(self._stated(columns), columns)
         checks.check_width(options, columns)
         return options
