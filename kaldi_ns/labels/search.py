@@ -22,9 +22,9 @@ from kaldi_ns.vts.survey import Level, survey
 
 _MOST_MISMATCH = 30.0  # A frame that fits no model well must not outvote its neighbours.
 _CONFIDENCE_SCALE = 0.5  # Neighbouring steps repeat their evidence, so margins overstate it.
-_NETWORK_SHARE = 0.45  # Of the log odds, where the gain network has a say.
+_NETWORK_SHARE = 0.5  # Of the log odds, where the gain network has a say.
 # It was trained on scenes with more speech than the detector, and with no weight on events.
-_SPEECH_BIAS, _EVENT_BIAS = -1.8, 1.8
+_SPEECH_BIAS, _EVENT_BIAS = -2.0, 1.5
 _SUREST = 1e-4
 
 
@@ -42,7 +42,7 @@ class SearchOptions(Options):
     lm_scale: float = option(0.3, "Weight of the n-grams", within=(0, 100))
     insertion_penalty: float = option(0.0, "Cost of each multi-label", within=(-100, 1000))
     speech_threshold: float = option(
-        1.5,
+        2.0,
         "decode-labels: log odds that speech must reach somewhere in a block",
         within=(-100, 100),
     )
