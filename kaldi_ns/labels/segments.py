@@ -16,7 +16,7 @@ _DIP = 0.15  # Seconds over which loudness is averaged, so that a cut misses a s
 
 @dataclass(frozen=True)
 class SegmentOptions(Options):
-    segment_padding: float = option(0.2, "Added at each end of a segment, s", within=(0, 10))
+    segment_padding: float = option(0.1, "Added at each end of a segment, s", within=(0, 10))
     max_pause: float = option(0.5, "Longest pause within a segment, s", within=(0, 60))
     min_segment: float = option(0.5, "Shorter segments are widened to this, s", within=(0.11, 60))
     max_segment: float = option(

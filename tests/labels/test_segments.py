@@ -17,7 +17,7 @@ def lane(frames, *spans):
 def test_short_pauses_are_bridged_and_each_end_is_padded():
     speech = lane(1000, (100, 200), (240, 300), (500, 600), (990, 1000))
     found = segments(speech, np.zeros(1000), SegmentOptions(), 0.01)
-    assert found == [(80, 320), (480, 620), (950, 1000)]
+    assert found == [(90, 310), (490, 610), (950, 1000)]
 
 
 def test_a_long_stretch_is_cut_where_it_is_quietest_and_not_at_a_single_frame():
