@@ -55,6 +55,7 @@ def rooms(sets):
     data, names = sets / "rooms", list(neural.MODELS)
     noisy, denoised = audio_in(f"scp:{data}/wav.scp"), denoised_audio(data)
     header("`rooms`", *names)
+    row("None", *(neural.word_error_rate(name, data, noisy) for name in names))
     row("`denoise-wav`", *(neural.word_error_rate(name, data, denoised) for name in names))
     preset = Denoiser(preset="whisper")
     row(
@@ -62,7 +63,6 @@ def rooms(sets):
         *(neural.word_error_rate(name, data, noisy, preset) for name in names[:2]),
         "",
     )
-    row("None", *(neural.word_error_rate(name, data, noisy) for name in names))
 
 
 def voices(sets):

@@ -73,7 +73,7 @@ def run(values: Values, directory: str, path: str | None = None) -> int:
 
 
 def _noisy_sample() -> Audio:
-    """The sample voice over a swelling rumble and hiss, and two beeps."""
+    """The sample voice over a swelling rumble and hiss, and three beeps."""
     speech = np.pad(read_sample(_RATE), _RATE * 3 // 4)
     time, level = np.arange(len(speech)) / _RATE, speech.std()
     wash = coloured_noise(1 / np.sqrt(np.arange(4, 260)), len(speech), np.random.default_rng(0))
