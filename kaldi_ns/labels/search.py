@@ -5,14 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Bools, Floats, Rows, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, Ints, Rows, float32
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.labels.emissions import OverlapModels
 from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, states_of
-from kaldi_ns.labels.lattice import bigram_pass, trigram_pass
+from kaldi_ns.labels.lattice import Lattice, bigram_pass, trigram_pass
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.naming import confidences, named_if_sure
 from kaldi_ns.labels.stretches import SPEECH, TALKER, with_talkers_as_speech
@@ -26,6 +26,7 @@ _NETWORK_SHARE = 0.5  # Of the log odds, where the gain network has a say.
 # It was trained on scenes with more speech than the detector, and with no weight on events.
 _SPEECH_BIAS, _EVENT_BIAS = -2.0, 1.5
 _SUREST = 1e-4
+_SPARE_PATHS = 4  # Times as many are sought, if too few differ.
 
 
 @dataclass(frozen=True)
@@ -101,10 +102,12 @@ class LabelSearch:
         heard: Floats | None = None,
         count: int = 1,
         strict: bool = False,
+        own: slice = slice(None),
     ) -> Recognition:
         """Label (T, D) frames, given what `earlier` blocks showed of the speech's level.
 
         `heard` are the gain network's (T, labels) probabilities, with NaN for those that it lacks.
+        Up to `count` answers differ within the frames `own`.
         If `strict`, a block with only faint signs of speech has none. That suits a voice detector,
         but not the denoiser, which would then remove speech that is deep in noise.
         """
@@ -118,23 +121,34 @@ class LabelSearch:
             log_odds[:, self._voices] = -_MOST_MISMATCH
         emissions = self._emissions(frames[middles], background, log_odds)
         lattice = bigram_pass(self._graph, emissions, options.beam)
-        beam = options.lattice_beam if count == 1 else max(options.lattice_beam, options.beam)
-        paths = trigram_pass(self._graph, self._trigrams, lattice, beam, count)
+        odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
+        confidence = weights = np.minimum(odds @ self._reported / odds.sum(1, keepdims=True), 1)
+        if self._detector:
+            confidence = confidences(log_odds, self.labels, self._remove_talkers)
 
         def per_frame(steps: Rows) -> Rows:
             return steps.repeat(STEP, axis=0)[: len(frames)]  # type: ignore[return-value]
 
-        odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
-        weights = np.minimum(odds @ self._reported / odds.sum(1, keepdims=True), 1)
-        answers, confidence = [self._reported[states] > 0 for _, states in paths], weights
-        if self._detector:
-            confidence = confidences(log_odds, self.labels, self._remove_talkers)
-            answers = [named_if_sure(present, confidence, self.labels) for present in answers]
-        distinct: dict[bytes, Hypothesis] = {}  # Answers may differ only in what is not told.
-        for path, present in zip(paths, answers, strict=True):
-            distinct.setdefault(present.tobytes(), Hypothesis(path.score, per_frame(present)))
-        hypotheses = list(distinct.values())
+        answers = self._answers(lattice, confidence, count, np.arange(len(frames))[own] // STEP)
+        hypotheses = [Hypothesis(score, per_frame(present)) for score, present in answers]
         return Recognition(hypotheses, per_frame(weights), per_frame(confidence), found.level)
+
+    def _answers(
+        self, lattice: Lattice, confidence: Floats, count: int, own: Ints
+    ) -> list[Hypothesis]:
+        """The best answers, by steps. Paths that tell the same of the steps `own` count once."""
+        options, distinct = self._options, dict[bytes, Hypothesis]()
+        beam = options.lattice_beam if count == 1 else max(options.lattice_beam, options.beam)
+        for asked in (count, _SPARE_PATHS * count):
+            paths = trigram_pass(self._graph, self._trigrams, lattice, beam, asked)
+            for score, states in paths:
+                present = self._reported[states] > 0
+                if self._detector:
+                    present = named_if_sure(present, confidence, self.labels)
+                distinct.setdefault(present[own].tobytes(), Hypothesis(score, present))
+            if len(distinct) >= count or len(paths) < asked:
+                break
+        return list(distinct.values())[:count]
 
     def _log_odds(self, frames: Floats, background: Mixture, heard: Floats | None) -> Floats:
         """(steps, labels) evidence of the detector, and of the gain network where it has any."""

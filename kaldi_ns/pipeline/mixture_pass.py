@@ -43,7 +43,9 @@ class MixturePass:
         confidences, answers, search = [], [], self._suppressor.search
         for window in blocks.windows(log_mel):
             earlier, heard = self._memory.search_level, known.within(window.seen).heard
-            found = search.recognise(log_mel[window.seen], earlier, heard, count, strict=True)
+            found = search.recognise(
+                log_mel[window.seen], earlier, heard, count, True, window.inner
+            )
             self._remember(self._memory._replace(search_level=found.level), window)
             confidences.append(found.confidence[window.inner])
             answers.append([h._replace(present=h.present[window.inner]) for h in found.hypotheses])

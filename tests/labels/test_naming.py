@@ -29,5 +29,7 @@ def test_other_has_the_confidence_of_any_sound_and_a_talker_counts_as_speech():
 
 
 def test_a_stream_says_other_where_it_cannot_choose_a_name():
-    chances = np.array([[0.9, 0.4, 0.1, 0.3, 0.9], [0.9, 0.8, 0.1, 0.1, 0.9]])
-    np.testing.assert_allclose(with_unnamed_as_other(chances, LABELS)[:, 2], [0.8, 0.1])
+    chances = np.array([[0.9, 0.4, 0.1, 0.3, 0.9], [0.9, 0.9, 0.1, 0.1, 0.9]])
+    doubtful, sure = with_unnamed_as_other(chances, LABELS)
+    assert (doubtful > 0.5).tolist() == [True, False, True, False, True]
+    assert (sure > 0.5).tolist() == [True, True, False, False, True]
