@@ -26,7 +26,7 @@ _NETWORK_SHARE = 0.5  # Of the log odds, where the gain network has a say.
 # It was trained on scenes with more speech than the detector, and with no weight on events.
 _SPEECH_BIAS, _EVENT_BIAS = -2.0, 1.5
 _SUREST = 1e-4
-_SPARE_PATHS = 4  # Times as many are sought, if too few differ.
+_LEAST_PATHS = 12  # That are sought for several answers, since some will tell the same.
 
 
 @dataclass(frozen=True)
@@ -139,15 +139,12 @@ class LabelSearch:
         """The best answers, by steps. Paths that tell the same of the steps `own` count once."""
         options, distinct = self._options, dict[bytes, Hypothesis]()
         beam = options.lattice_beam if count == 1 else max(options.lattice_beam, options.beam)
-        for asked in (count, _SPARE_PATHS * count):
-            paths = trigram_pass(self._graph, self._trigrams, lattice, beam, asked)
-            for score, states in paths:
-                present = self._reported[states] > 0
-                if self._detector:
-                    present = named_if_sure(present, confidence, self.labels)
-                distinct.setdefault(present[own].tobytes(), Hypothesis(score, present))
-            if len(distinct) >= count or len(paths) < asked:
-                break
+        asked = 1 if count == 1 else max(count, _LEAST_PATHS)
+        for score, states in trigram_pass(self._graph, self._trigrams, lattice, beam, asked):
+            present = self._reported[states] > 0
+            if self._detector:
+                present = named_if_sure(present, confidence, self.labels)
+            distinct.setdefault(present[own].tobytes(), Hypothesis(score, present))
         return list(distinct.values())[:count]
 
     def _log_odds(self, frames: Floats, background: Mixture, heard: Floats | None) -> Floats:
