@@ -8,6 +8,7 @@ from kaldi_ns._numeric.arrays import Bools, Floats, float32
 from kaldi_ns.labels.stretches import OTHER, SPEECH, TALKER, runs, with_talkers_as_speech
 
 _NAME_DOUBT = 1.5  # Log odds. Sounds that no label describes are commoner in use than in training.
+_SURE_NAME, _SOUND_ODDS = 0.8, 2.5
 
 
 def confidences(log_odds: Floats, labels: Sequence[str], remove_talkers: bool) -> Floats:
@@ -32,6 +33,22 @@ def named_if_sure(present: Bools, confidence: Floats, labels: Sequence[str]) -> 
             if confidence[start:stop, lane].mean() < 0.5:
                 present[start:stop, lane], present[start:stop, labels.index(OTHER)] = False, True
     return present
+
+
+def with_unnamed_as_other(chances: Floats, labels: Sequence[str]) -> Floats:
+    """The gain network's (rows, labels) probabilities, with any sound as `other` unless it is sure.
+
+    Sounds are rare in its training, so it understates them.
+    """
+    if OTHER not in labels:
+        return chances
+    named = _named(labels)
+    chances, other = chances.copy(), labels.index(OTHER)
+    any_sound = np.minimum(chances @ named + chances[:, other], 1)
+    chances *= ~named | (chances > _SURE_NAME)
+    any_sound *= _SOUND_ODDS / (1 + (_SOUND_ODDS - 1) * any_sound)
+    chances[:, other] = np.where(chances @ named > 0, chances[:, other], any_sound)
+    return chances
 
 
 def _named(labels: Sequence[str]) -> Bools:

@@ -12,7 +12,6 @@ SPEECH = "speech"  # The target voice.
 TALKER = "talker"  # Another voice nearby. It is speech too, unless talkers are to be removed.
 OTHER = "other"  # The catch-all, for sounds that no label describes.
 _LATEST = 1e7  # Seconds.
-_SURE_NAME, _SOUND_ODDS = 0.8, 2.5
 
 
 class Stretch(NamedTuple):
@@ -64,22 +63,6 @@ def with_talkers_as_speech(lanes: Floats, labels: Sequence[str]) -> Floats:
     lanes, talker = lanes.copy(), labels.index(TALKER)
     lanes[:, 0], lanes[:, talker] = np.maximum(lanes[:, 0], lanes[:, talker]), 0
     return lanes
-
-
-def with_unnamed_as_other(chances: Floats, labels: Sequence[str]) -> Floats:
-    """The gain network's (rows, labels) probabilities, with any sound as `other` unless it is sure.
-
-    Sounds are rare in its training, so it understates them.
-    """
-    if OTHER not in labels:
-        return chances
-    named = np.array([label not in (SPEECH, TALKER, OTHER) for label in labels])
-    chances, other = chances.copy(), labels.index(OTHER)
-    any_sound = np.minimum(chances @ named + chances[:, other], 1)
-    chances *= ~named | (chances > _SURE_NAME)
-    any_sound *= _SOUND_ODDS / (1 + (_SOUND_ODDS - 1) * any_sound)
-    chances[:, other] = np.where(chances @ named > 0, chances[:, other], any_sound)
-    return chances
 
 
 def runs(present: Bools) -> list[tuple[int, int]]:

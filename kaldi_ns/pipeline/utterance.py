@@ -8,7 +8,8 @@ import numpy as np
 
 from kaldi_ns._numeric.arrays import Bools, Floats, generator
 from kaldi_ns.features.silence import silent
-from kaldi_ns.labels.stretches import SPEECH, with_talkers_as_speech, with_unnamed_as_other
+from kaldi_ns.labels.naming import with_unnamed_as_other
+from kaldi_ns.labels.stretches import SPEECH, with_talkers_as_speech
 from kaldi_ns.models.gains import Prepared, Run, Verdict
 from kaldi_ns.models.views import STRIDE
 from kaldi_ns.noise.guard import spare_fragment
@@ -102,8 +103,8 @@ class Utterance:
         """Up to `count` (T, labels) answers, the best first, and the labels' confidences."""
         gaps = Gaps(log_mel, self._features)
         log_mel = gaps.closed(log_mel)
-        helps = self._run and self._tools.network_helps_search
-        heard = self._heard(self._run.whole(log_mel)) if self._run and helps else None
+        run = self._run if self._tools.network_helps_search else None
+        heard = self._heard(run.whole(log_mel)) if run else None
         answers, confidence = self.mixture.search(log_mel, Known(heard=heard), count)
         return [gaps.reopened(answer) for answer in answers], gaps.reopened(confidence)
 

@@ -1,7 +1,6 @@
 import numpy as np
 
-from kaldi_ns.labels.naming import confidences, named_if_sure
-from kaldi_ns.labels.stretches import with_unnamed_as_other
+from kaldi_ns.labels.naming import confidences, named_if_sure, with_unnamed_as_other
 
 LABELS = ["speech", "dog", "other", "rooster", "talker"]
 
