@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Rebuild the embedded speech model, label model and gain network from public corpora.
+"""Rebuild the embedded speech model, label model and gain networks from public corpora.
 
 Each stage keeps its result in the directory, so a stopped build resumes.
 """
@@ -26,7 +26,7 @@ from kaldi_ns.training.speech import SpeechTrainingOptions, train_speech_model
 
 ROOT = Path(__file__).resolve().parents[2]
 FEATURES = FeatureOptions(num_mel_bins=23)  # Of the speech and label models.
-WIDTH = 224
+WIDTH, FAST_WIDTH = 224, 96
 HELD_OUT_SHARDS = 2
 _PAUSE = 3200  # Samples.
 
@@ -75,7 +75,7 @@ def shards(args, recordings):
             examples.write_shard(path, Scenes(recordings, (2, index)))
 
 
-def network(args, recordings):
+def network(args, recordings, name="correction", width=WIDTH):
     paths = [args.directory / f"shards/{index:04}" for index in range(args.hours)]
     course = Course(
         examples.read_shards(paths[HELD_OUT_SHARDS:]),
@@ -85,9 +85,13 @@ def network(args, recordings):
         args.seed,
         listener.cached(args.directory / "listener.pt", recordings),
     )
-    start = model_files.read_correction(args.start) if args.start else untrained(WIDTH, LABELS, 0)
-    path, checkpoint = args.directory / "correction.npz", args.directory / f"run{args.seed}.pt"
+    start = model_files.read_correction(args.start) if args.start else untrained(width, LABELS, 0)
+    path, checkpoint = args.directory / f"{name}.npz", args.directory / f"{name}{args.seed}.pt"
     train_gains(start, course, checkpoint, lambda model: model_files.write_correction(path, model))
+
+
+def fast(args, recordings):
+    network(args, recordings, "fast", FAST_WIDTH)
 
 
 def install(args, _):
@@ -95,7 +99,7 @@ def install(args, _):
         shutil.copy(path, ROOT / ("kaldi_ns/data" if path.suffix == ".npz" else "lexicon"))
 
 
-STAGES = {stage.__name__: stage for stage in (speech, labels, shards, network, install)}
+STAGES = {stage.__name__: stage for stage in (speech, labels, shards, network, fast, install)}
 
 
 def main():

@@ -10,6 +10,7 @@ from scenes import LABELS, RATE, Scenes
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.files import replacing
 from kaldi_ns.labels.stretches import to_frames
+from kaldi_ns.models.views import is_outline
 from kaldi_ns.training.batches import Examples
 
 SECONDS = 8
@@ -34,7 +35,7 @@ SETTINGS = [  # With their shares.
 ]
 # Nothing tells 8 kHz features from others reliably, so the networks also meet some unannounced.
 _UNANNOUNCED = 0.25
-_REMOVING_TALKERS = 0.15
+_REMOVING_TALKERS = {True: 0.3, False: 0.1}  # By `is_outline`: it is GMMs that need this most.
 
 
 def draw_setting(rng):
@@ -50,7 +51,7 @@ def write_shard(directory: Path, scenes: Scenes):
     groups = defaultdict(list)
     for _ in range(SCENES):
         made, claimed = draw_setting(scenes.rng)
-        removes = scenes.rng.random() < _REMOVING_TALKERS
+        removes = scenes.rng.random() < _REMOVING_TALKERS[is_outline(SETTINGS[claimed][0])]
         scene = scenes.scene(SECONDS, *((0.7, 0.7, True) if removes else ()))
         frames = [scenes.log_mel(track, SETTINGS[made][0]) for track in scene[:2]]
         lanes = to_frames(scene.labels, LABELS, len(frames[0]), 0.01)

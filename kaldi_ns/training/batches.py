@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+import scipy.ndimage
 
 from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.features.mel import mel_bins
@@ -16,8 +17,9 @@ _GROUPS = 4  # Feature settings in a batch.
 # Frames in a cut, and how often. Short ones teach it to keep a fragment that has no context.
 _LENGTHS = {12: 0.02, 24: 0.04, 48: 0.04, 96: 0.1, 192: 0.2, 384: 0.37, 768: 0.23}
 # Steps within which the network may look ahead, as live input allows, and how often.
-_REACHES = {0: 0.72, 2: 0.08, 4: 0.08, 6: 0.07, 12: 0.05}
+_REACHES = {0: 0.6, 2: 0.08, 4: 0.1, 6: 0.16, 12: 0.06}
 _FLOOR = 33  # dB under the speech.
+_GRAIN, _GRAIN_FRAMES = 1.5, 11  # The most nats of flicker, and the frames that it is judged in.
 _OUTLINE_DEPTH, _DETAIL_DEPTH = 40, 30  # dB by which noise is to fall, at most.
 # Until a live stream has heard speech, nothing says how loud its noise is beside that. So it is to
 # fall by these nats at least, until the clean frames first pass the second figure.
@@ -67,7 +69,8 @@ def _group(
         start = rng.integers(max(len(rows) - length, 0) + 1) if rng.random() < 0.8 else 0
         rows = rows.take(np.arange(start, start + length), axis=0, mode="wrap")
         noisy, clean = np.hsplit(rows[:, : 2 * bins] - level, 2)
-        power = np.exp(clean) + np.exp(floor) + np.exp(noisy) * 10 ** (-deepest / 10)
+        tone = floor if is_outline(features) else floor + _grain(noisy)
+        power = np.exp(clean) + np.exp(tone) + np.exp(noisy) * 10 ** (-deepest / 10)
         wanted = np.minimum(np.log(power), noisy)
         if not whole:
             spoken = np.maximum.accumulate(
@@ -81,6 +84,13 @@ def _group(
         cuts.append((*viewer(heard), heard, float32(wanted + colour), rows[:, 2 * bins :]))
     steps, excess, *rest = map(np.array, zip(*cuts, strict=True))
     return Group(features, examples.remove_talkers, Views(steps, excess), *rest)
+
+
+def _grain(noisy: Floats) -> Floats:
+    """How each bin flickers. A chain model hears words in a pause that is smoother than noise."""
+    tracks = noisy.T.ravel()  # SciPy's median is quick in one dimension only.
+    flicker = tracks - scipy.ndimage.median_filter(tracks, _GRAIN_FRAMES)
+    return float32(flicker.clip(-_GRAIN, _GRAIN).reshape(noisy.T.shape).T)
 
 
 def _floor(noisy: Floats, clean: Floats, features: FeatureOptions) -> tuple[Floats, Floats]:

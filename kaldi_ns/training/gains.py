@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 _ROUND = 500  # Steps between checkpoints.
 _HELD_OUT_BATCHES = 24
-_SPEECH_WEIGHT, _EVENT_WEIGHT = 0.25, 0.12
+_SPEECH_WEIGHT, _EVENT_WEIGHT = 0.3, 0.18
 
 
 class Course(NamedTuple):
