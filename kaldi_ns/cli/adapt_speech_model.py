@@ -41,6 +41,7 @@ IGNORED = SPENT | {
     "correction_model",
     "max_attenuation",
     "mix_back",
+    "model",
     "strength",
     "allow_gain",
 }

@@ -54,14 +54,10 @@ def run(values: Values) -> int:
         def write(samples: Floats) -> None:
             output.write(as_int16(samples).astype("<i2").tobytes())
             output.flush()
-            for time, label, begins in stream.changes() if changes else ():
-                print(
-                    f"{time:.2f}",
-                    label,
-                    "begins" if begins else "ends",
-                    file=changes or None,
-                    flush=True,
-                )
+            if changes:
+                for time, label, begins in stream.changes():
+                    changes.write(f"{time:.2f} {label} {'begins' if begins else 'ends'}\n")
+                changes.flush()
 
         while chunk := os.read(0, _CHUNK):
             if not started and chunk.startswith((b"RIFF", b"fLaC", b"OggS")):

@@ -34,6 +34,7 @@ class NetworkTrainingOptions(Options):
 OPTIONS = [NetworkTrainingOptions, *DENOISING, *EXTRACTION]
 IGNORED = SPENT | OptionParser(DENOISING).fields.keys() - {
     "correction_model",
+    "model",
     "remove_talkers",
     "seed",
 }

@@ -156,11 +156,9 @@ def cut(audio: Audio, segment: Segment | None) -> Audio:
     end = audio.seconds if segment.end < 0 else min(segment.end, audio.seconds)
     if end - segment.start < _SHORTEST - 1e-6:
         raise UtteranceError(f"its segment is shorter than {_SHORTEST} s")
-    if segment.channel >= len(audio.samples):
-        raise UtteranceError(f"its recording has no channel {segment.channel}")
-    channels = slice(None) if segment.channel < 0 else slice(segment.channel, segment.channel + 1)
+    audio = audio if segment.channel < 0 else audio.channel(segment.channel)
     start, stop = (int(time * audio.rate + 0.5) for time in (segment.start, end))
-    return Audio(audio.samples[channels, start:stop], audio.rate)
+    return Audio(audio.samples[:, start:stop], audio.rate)
 
 
 def _without(data: bytes, lost: Collection[str]) -> bytes:

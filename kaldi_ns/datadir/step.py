@@ -46,7 +46,7 @@ def denoise_data_dir(
     """Write the copy, and return its reports. Without features, `--audio` must not be a pipe."""
     step, copy = JobOptions.among(values), CopyOptions.among(values)
     denoising = {n: values[n] for n in OptionParser(DENOISING).fields if values.get(n) is not None}
-    denoising |= {n: os.path.abspath(denoising[n]) for n in ModelOptions.names() & denoising.keys()}  # noqa: PTH100
+    denoising |= {n: os.path.abspath(v) for n, v in denoising.items() if n.endswith("_model")}  # noqa: PTH100
     stated = {
         n: values[n] for n in (FeatureOptions.names() | ExtractorOptions.names()) & values.keys()
     }

@@ -19,11 +19,15 @@ _TOP = 8000  # Hz. Above this, sound follows the top bin.
 _SCALE = 32768  # Kaldi's floor under the logarithm is too high for samples within [-1, 1].
 
 
+def check_rate(rate: int) -> None:
+    if not RATES[0] <= rate <= RATES[1]:
+        raise UtteranceError(f"its sample rate of {rate} Hz is outside {RATES[0]} to {RATES[1]}")
+
+
 @functools.lru_cache(maxsize=16)
 def analysis_options(rate: int, fine: bool) -> FeatureOptions:
     """The features through which audio is denoised. `fine` ones show the harmonics of a voice."""
-    if not RATES[0] <= rate <= RATES[1]:
-        raise UtteranceError(f"its sample rate of {rate} Hz is outside {RATES[0]} to {RATES[1]}")
+    check_rate(rate)
     top = min(rate / 2, _TOP)
     bins = round(float(80 * mel(top) / mel(_TOP))) if fine else 23
     return FeatureOptions(sample_frequency=rate, num_mel_bins=bins, high_freq=top, dither=0)

@@ -19,6 +19,9 @@ class Audio(NamedTuple):
     def seconds(self) -> float:
         return float(self.samples.shape[1] / self.rate)
 
+    def channel(self, number: int) -> "Audio":
+        return Audio(self.samples[_only(number, len(self.samples))], self.rate)
+
     def in_blocks(self) -> "Sound":
         channels, length = self.samples.shape
         blocks = (self.samples[:, start : start + BLOCK] for start in range(0, length, BLOCK))
@@ -38,9 +41,8 @@ class Sound(NamedTuple):
         return Audio(next(self.in_parts([self.length])), self.rate)
 
     def channel(self, number: int) -> "Sound":
-        if number >= self.channels:
-            raise UtteranceError(f"it has no channel {number}")
-        return self._replace(channels=1, blocks=(x[number : number + 1] for x in self.blocks))
+        rows = _only(number, self.channels)
+        return self._replace(channels=1, blocks=(block[rows] for block in self.blocks))
 
     def in_parts(self, sizes: Iterable[int]) -> Iterator[NDArray[Any]]:
         """The samples again, in blocks of these sizes."""
@@ -57,3 +59,9 @@ class Sound(NamedTuple):
 
 def peak_of(samples: NDArray[Any]) -> float:
     return float(np.maximum(samples.max(initial=0), -float(samples.min(initial=0))))
+
+
+def _only(channel: int, channels: int) -> slice:
+    if channel >= channels:
+        raise UtteranceError(f"it has no channel {channel}")
+    return slice(channel, channel + 1)

@@ -13,8 +13,10 @@ import numpy as np
 from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns._numeric.locks import locked
 from kaldi_ns.errors import InputError
+from kaldi_ns.io.audio import write_wav
 from kaldi_ns.io.files import drafting, is_replaceable, put_in_place, replacing
 from kaldi_ns.io.native import Table, library
+from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.specifiers import BYTES, Specifier, open_output, parse_rows
 from kaldi_ns.io.text_tables import read_table
 
@@ -90,6 +92,9 @@ def _to_listed_files(specifier: Specifier, kind: str) -> Write:
 
 @contextlib.contextmanager
 def _native(specifier: Specifier, kind: str, name: str) -> Iterator[Write]:
+    if kind == "Wave":  # The library would take longer to write audio than we take to denoise it.
+        yield from _waves(specifier)
+        return
     wrap = _WRAPPERS.get(kind, lambda value: value)
     with Table(f"_{kind}Writer", str(specifier), f"write {name}") as table:
         if specifier.target.startswith("|"):
@@ -97,6 +102,24 @@ def _native(specifier: Specifier, kind: str, name: str) -> Iterator[Write]:
         elif specifier.names[0] == "-" and stat.S_ISFIFO(os.fstat(1).st_mode):
             table.failure = BrokenPipeError()
         yield lambda key, value: table.call(table.native.write, key, wrap(value))
+
+
+def _waves(specifier: Specifier) -> Iterator[Write]:
+    def write(key: str, audio: Audio) -> None:
+        if specifier.is_script:
+            with open_output(read_table(specifier.target)[key]) as file:
+                write_wav(file, audio.in_blocks())
+            return
+        files[0].write(f"{key} ".encode(errors=BYTES))
+        for script in files[1:]:
+            script.write(f"{key} {specifier.names[0]}:{files[0].tell()}\n".encode(errors=BYTES))
+        write_wav(files[0], audio.in_blocks())
+
+    with contextlib.ExitStack() as stack:
+        files = [
+            stack.enter_context(open_output(n)) for n in specifier.names if "ark" in specifier.flags
+        ]
+        yield write
 
 
 def _matrix(values: Floats) -> Any:
@@ -109,16 +132,10 @@ def _htk_matrix(value: tuple[Floats, int]) -> Any:
     return _matrix(matrix), library.HtkHeader(len(matrix), 100_000, 4 * matrix.shape[1], kind)
 
 
-def _wave(audio: tuple[Floats, int]) -> Any:
-    samples, rate = audio
-    return library.WaveData(rate, _matrix(np.rint(float32(samples)).clip(-32768, 32767)))
-
-
 _WRAPPERS: dict[str, Callable[[Any], Any]] = {
     "FloatMatrix": _matrix,
     "CompressedMatrix": lambda m: library._CompressedMatrix(_matrix(m), library.kAutomaticMethod),
     "HtkMatrix": _htk_matrix,
     "DoubleMatrix": lambda matrix: library._DoubleMatrix(np.ascontiguousarray(matrix, np.float64)),
-    "Wave": _wave,
     "FloatVector": lambda vector: library._FloatVector(float32(vector)),
 }

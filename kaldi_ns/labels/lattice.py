@@ -4,6 +4,7 @@ The lattice is the set of (step, state) cells that lie on a path near the best o
 may place boundaries anywhere within it, so with unlimited beams both passes are exact.
 """
 
+import sys
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from kaldi_ns._numeric.arrays import Floats, Ints
 from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.labels.graph import SearchGraph, Trigrams
 
-_MOST_CELLS = 20  # In a step of the trigram pass, whose cost can rise with their fourth power.
+_ARCS, _ARCS_PER_PATH = 60, 6  # The most that a step of the trigram pass follows, under any beam.
+_BEAMS = 128
 
 
 class Lattice(NamedTuple):
@@ -35,12 +37,8 @@ def trigram_pass(
     graph: SearchGraph, trigrams: Trigrams, lattice: Lattice, beam: float, count: int
 ) -> list[Path]:
     """The best paths, up to `count`, whose sequences of words differ."""
-    crowded = np.count_nonzero(lattice.margin >= -beam, axis=1) > _MOST_CELLS
-    if np.isfinite(beam) and crowded.any():
-        margin = lattice.margin
-        least = np.partition(margin, -_MOST_CELLS, axis=1)[:, -_MOST_CELLS, None]
-        lattice = lattice._replace(margin=np.where(margin >= least, margin, np.float32(-np.inf)))
-    scores, paths = _trigram_pass(*graph, *trigrams, *lattice, float(beam), count)
+    most = _ARCS + _ARCS_PER_PATH * count if np.isfinite(beam) else sys.maxsize
+    scores, paths = _trigram_pass(*graph, *trigrams, *lattice, float(beam), count, most)
     return [Path(float(scores[i]), paths[i]) for i in np.argsort(-scores, kind="stable")]
 
 
@@ -121,36 +119,36 @@ def _trigram_pass(
     future: Floats,
     beam: float,
     count: int,
+    most: int,
 ) -> tuple[Floats, Ints]:
     """Pass tokens of (score, state, the word before, a hash of all the words, parent token)."""
     graph, edge = SearchGraph(word, first, enter, leave, stay, bigram), len(first) - 1
     tokens = [(0.0, -1, -1, 0, -1)]
     start, cells = 0, np.empty(len(word), np.int64)
     for t in range(len(emissions)):
-        stop, best = len(tokens), -np.inf
+        stop, states = len(tokens), _above(margin[t], -beam - 1e-3, cells)
+        reached = np.empty((len(states), stop - start))
         for parent in range(start, stop):
-            if t > 0:
-                best = max(best, tokens[parent][0] + future[t - 1, tokens[parent][1]])
-        for state in _above(margin[t], -beam - 1e-3, cells):
+            score, source, before, _, _ = tokens[parent]
+            history = edge if t == 0 else row[before, word[source]]
+            for i, state in enumerate(states):
+                language = table[history, word[state]]
+                if t == 0:
+                    arc = language + enter[state]
+                else:
+                    arc = _arc(graph, source, state, language + backoff[before, word[source]])
+                reached[i, parent - start] = score + arc + emissions[t, state]
+        least = _threshold(reached, future[t], states, beam, most)
+        for i, state in enumerate(states):
             rivals = len(tokens)
             for parent in range(start, stop):
-                score, source, before, words, _ = tokens[parent]
-                if t == 0:
-                    score, before, words = (
-                        table[edge, word[state]] + enter[state],
-                        edge,
-                        word[state] + 1,
-                    )
-                elif score + future[t - 1, source] < best - beam - 1e-3:
-                    continue
-                else:
-                    now = word[source]
-                    language = table[row[before, now], word[state]] + backoff[before, now]
-                    score += _arc(graph, source, state, language)
-                    if word[state] != now:
-                        before, words = now, words * 1_000_003 + word[state] + 1
-                token = (score + emissions[t, state], state, before, words, parent)
-                _offer(tokens, rivals, token, count)
+                score = reached[i, parent - start]
+                if score + future[t, state] >= least:
+                    _, source, before, words, _ = tokens[parent]
+                    last = edge if t == 0 else word[source]
+                    if last != word[state]:
+                        before, words = last, words * 1_000_003 + word[state] + 1
+                    _offer(tokens, rivals, (score, state, before, words, parent), count)
         start = stop
 
     finals = len(tokens)
@@ -165,6 +163,24 @@ def _trigram_pass(
         for t in range(len(emissions) - 1, -1, -1):
             paths[i, t], parent = tokens[parent][1], tokens[parent][4]
     return scores, paths
+
+
+@helper
+def _threshold(reached: Floats, future: Floats, states: Ints, beam: float, most: int) -> float:
+    """The narrowest of a few beams that about `most` arcs need, as a score for the whole path."""
+    best = -np.inf
+    for i, state in enumerate(states):
+        best = max(best, reached[i].max() + future[state])
+    if reached.size <= most:
+        return best - beam - 1e-3
+    width, counts = (beam + 1e-3) / _BEAMS, np.zeros(_BEAMS + 1, np.int64)
+    for i, state in enumerate(states):
+        for score in reached[i]:
+            counts[int(min((best - score - future[state]) / width, _BEAMS))] += 1
+    beams, total = 0, 0
+    while beams < _BEAMS and total < most:
+        beams, total = beams + 1, total + counts[beams]
+    return best - beams * width
 
 
 Token = tuple[float, int, int, int, int]

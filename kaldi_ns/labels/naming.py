@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kaldi_ns._numeric.arrays import Bools, Floats, float32
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.labels.stretches import OTHER, SPEECH, TALKER, runs, with_talkers_as_speech
 
 _NAME_DOUBT = 1.5  # Log odds. Sounds that no label describes are commoner in use than in training.
@@ -42,13 +43,25 @@ def with_unnamed_as_other(chances: Floats, labels: Sequence[str]) -> Floats:
     """
     if OTHER not in labels:
         return chances
-    named = _named(labels)
-    chances, other = chances.copy(), labels.index(OTHER)
-    any_sound = np.minimum(chances @ named + chances[:, other], 1)
-    chances *= ~named | (chances > _SURE_NAME)
-    any_sound *= _SOUND_ODDS / (1 + (_SOUND_ODDS - 1) * any_sound)
-    chances[:, other] = np.where(chances @ named > 0, chances[:, other], any_sound)
-    return chances
+    return _unnamed_as_other(chances, _named(labels), labels.index(OTHER))
+
+
+@kernel
+def _unnamed_as_other(chances: Floats, named: Bools, other: int) -> Floats:
+    told = chances.copy()
+    for t in range(len(told)):
+        any_sound, is_sure = chances[t, other], False
+        for i in range(len(named)):
+            if named[i]:
+                any_sound, is_sure = (
+                    any_sound + chances[t, i],
+                    is_sure or chances[t, i] > _SURE_NAME,
+                )
+                told[t, i] *= chances[t, i] > _SURE_NAME
+        if not is_sure:
+            any_sound = min(any_sound, 1)
+            told[t, other] = any_sound * _SOUND_ODDS / (1 + (_SOUND_ODDS - 1) * any_sound)
+    return told
 
 
 def _named(labels: Sequence[str]) -> Bools:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns._numeric.arrays import Floats, float32
-from kaldi_ns._numeric.fastmath import f32
+from kaldi_ns._numeric.fastmath import f32, plus
 from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import bin_map, mel_bins
 from kaldi_ns.features.options import FeatureOptions
@@ -19,12 +19,13 @@ _MEMORY = 150  # Frames over which the mean spectrum forgets.
 _RISE = 0.012  # Nats by which the floor may rise in a frame.
 _FALL = 0.003  # And by which the peak may fall.
 _PREVIEW = 600  # Frames.
-_OUTLINE_VALUES = 28
+_OUTLINE_VALUES, _FINE_VALUES = 28, 60
 
 
 class Views(NamedTuple):
     steps: Floats  # (steps, VIEWS, bins)
     excess: Floats  # (frames, bins) of each bin over its floor
+    contrast: Floats  # (frames,) nats from the floor up to the peak, in the average bin
 
 
 class Viewer:
@@ -55,6 +56,11 @@ def is_outline(features: FeatureOptions) -> bool:
     return _values(features) < _OUTLINE_VALUES
 
 
+def is_fine(features: FeatureOptions) -> bool:
+    """Whether features are as fine as those of end-to-end recognisers, and of our own audio."""
+    return _values(features) >= _FINE_VALUES
+
+
 def conditions(features: FeatureOptions, grid: FeatureOptions, remove_talkers: bool) -> Floats:
     """(CONDITIONS,) facts of the job, for a network that works in the Mel setting `grid`."""
     coarseness = math.log(mel_bins(features).spacing / mel_bins(grid).spacing)
@@ -73,10 +79,10 @@ def _values(features: FeatureOptions) -> int:
 
 
 @kernel
-def _view(log_mel: Floats, white: Floats, tracks: Floats, earlier: int) -> tuple[Floats, Floats]:
+def _view(log_mel: Floats, white: Floats, tracks: Floats, earlier: int) -> tuple[Floats, ...]:
     frames, bins = log_mel.shape
     steps = np.empty((frames // STRIDE, VIEWS, bins), np.float32)
-    excess = np.empty_like(log_mel)
+    excess, contrast = np.empty_like(log_mel), np.empty(frames, np.float32)
     mean, smooth, floor, peak = tracks[0], tracks[1], tracks[2], tracks[3]
     for t in range(frames):
         x, step, share = log_mel[t], steps[t // STRIDE], f32(1 / (earlier + t + 1))
@@ -90,11 +96,13 @@ def _view(log_mel: Floats, white: Floats, tracks: Floats, earlier: int) -> tuple
             excess[t, d] = min(max(x[d] - floor[d], f32(-4)), f32(12)) * f32(1 / 3)
             step[t % STRIDE, d] = max(x[d] - mean[d], f32(-12)) * f32(1 / 2.5)
         if t % STRIDE == STRIDE - 1:
-            total = f32(0)
+            top, bottom = f32(0), f32(0)
             for d in range(bins):
-                total += peak[d]
-            level = total / f32(bins) - f32(4)
+                top, bottom = plus(top, peak[d]), plus(bottom, floor[d])
+            level = top / f32(bins) - f32(4)
+            for i in range(STRIDE):
+                contrast[t - i] = (top - bottom) / f32(bins)
             for d in range(bins):
                 step[STRIDE, d] = max(mean[d] - level - white[d], f32(-18)) * f32(1 / 3)
                 step[STRIDE + 1, d] = max(floor[d] - mean[d], f32(-12)) * f32(1 / 3)
-    return steps, excess
+    return steps, excess, contrast

@@ -42,14 +42,14 @@ class NoiseOptions(Options):
         None, "Pairs of speech and noise particles; 110, or 300 for pf", within=(2, 100_000)
     )
     adapt_models: bool = option(True, "Fit the models that particles are born from to the block")
-    speech_particles: int = option(5, "Particles of speech in each frame", within=(1, 100))
+    speech_particles: int = option(3, "Particles of speech in each frame", within=(1, 100))
     sample_speech: bool = option(
         False, "Draw speech particles, with eq. 3's error, not the likeliest Gaussians"
     )
     persistence: float = option(
         0.9, "Share of a particle's deviation that lasts a frame; 1 to walk", within=(0, 1)
     )
-    renewal: float = option(0.4, "Share of particles born anew in each frame", within=(0, 1))
+    renewal: float = option(0.75, "Share of particles born anew in each frame", within=(0, 1))
     birth_spread: float = option(
         0.0, "Share of a model's variance drawn into a newborn's mean", within=(0, 1)
     )

@@ -3,6 +3,7 @@
 A noise particle is a Gaussian, and belongs to the Gaussian of `Sources` that it was born from: its
 home. In each frame every noise particle is paired with every speech particle. Each pair gets a
 Kalman update and a weight, and the next frame's noise particles are drawn from the pairs.
+Most of those drawn are copies of one another, so each is worked out once and weighed by its copies.
 """
 
 from typing import NamedTuple
@@ -17,6 +18,7 @@ from kaldi_ns.vts.engine import Noise
 from kaldi_ns.vts.posteriors import largest
 
 _POLYAK_PULL = 0.2
+_FACTORS = 6  # Precisions that share one logarithm. The product of more might overflow.
 
 
 class SpeechParticles(NamedTuple):
@@ -74,27 +76,54 @@ def _filter(
 ) -> tuple[Floats, Floats]:
     homes, bins = Noise(home_mean, home_variance, prior), frames.shape[1]
     speech = SpeechParticles(speech_mean, speech_variance, speech_log_weight, error)
-    # The pairs are padded to whole vectors, since a loop's remainder would be scalar code.
-    count = size * speech_mean.shape[1]
-    swarm, pairs = _swarm(bins, size), _swarm(bins, -(-count // 32) * 32)
-    scores = np.empty(len(pairs.home), np.float32)
-    weights = scores[:count]
+    voices = speech_mean.shape[1]
+    swarm, pairs = _swarm(bins, size), _swarm(bins, _padded(size * voices))
+    scores, parents = np.empty(len(pairs.home), np.float32), np.zeros(size, np.int64)
     means, variances = np.empty_like(frames), np.empty_like(frames)
-    parents = np.zeros(size, np.int64)
     for t in range(len(frames)):
-        for n, home in enumerate(_births(homes, t, pairs.home[parents], dynamics.renewal, rng)):
-            if home >= 0:
-                _bear(swarm, n, homes, home, dynamics.birth_spread, rng)
-            else:
-                _predict(pairs, parents[n], swarm, n, homes, dynamics.persistence)
+        copies = _next_swarm(swarm, pairs, parents, homes, t, dynamics, rng)
         if t > 0 and dynamics.polyak_frames:
             _average(swarm, means[max(0, t - dynamics.polyak_frames) : t])
-        _update(swarm, frames[t], speech, t, dynamics, pairs, scores)
+        count = len(copies) * voices
+        padded, weights = scores[: _padded(count)], scores[:count]
+        _update(swarm, copies, frames[t], speech, t, dynamics, pairs, padded)
         _normalise(weights)
-        _collapse(pairs, weights, means[t], variances[t])
+        padded[count:] = 0
+        _collapse(pairs, padded, means[t], variances[t])
         for n, pair in enumerate(residual_resample(weights, size, rng)):
-            parents[n] = _move(pair, weights, size, rng)
+            parents[n] = _move(pair, weights, len(copies), rng)
     return means, variances
+
+
+@inner
+def _padded(count: int) -> int:
+    """Whole vectors of pairs, since a loop's remainder would be scalar code."""
+    return -(-count // 32) * 32
+
+
+@helper
+def _next_swarm(
+    swarm: Swarm,
+    pairs: Swarm,
+    parents: Ints,
+    homes: Noise,
+    t: int,
+    dynamics: Dynamics,
+    rng: np.random.Generator,
+) -> Floats:
+    """Put frame t's different particles first in the swarm, and return the copies of each."""
+    places = np.full(len(pairs.home) + len(homes.means), -1)  # By parent, and then by home.
+    copies, distinct = np.zeros(len(parents), np.float32), 0
+    for n, home in enumerate(_births(homes, t, pairs.home[parents], dynamics.renewal, rng)):
+        origin = parents[n] if home < 0 else len(pairs.home) + home
+        if places[origin] < 0 or (home >= 0 and dynamics.birth_spread):
+            if home >= 0:
+                _bear(swarm, distinct, homes, home, dynamics.birth_spread, rng)
+            else:
+                _predict(pairs, origin, swarm, distinct, homes, dynamics.persistence)
+            places[origin], distinct = distinct, distinct + 1
+        copies[places[origin]] += 1
+    return copies[:distinct]
 
 
 @helper
@@ -166,6 +195,7 @@ def _average(swarm: Swarm, recent: Floats) -> None:
 @helper
 def _update(
     swarm: Swarm,
+    copies: Floats,
     frame: Floats,
     speech: SpeechParticles,
     t: int,
@@ -174,29 +204,39 @@ def _update(
     weights: Floats,
 ) -> None:
     """Steps (a) iii to v: pair, update, and give `weights` the log predictive likelihoods."""
-    size, count = len(swarm.home), speech.means.shape[1]
-    voice, voice_variance = np.zeros_like(weights), np.zeros_like(weights)
+    size, count = len(copies), speech.means.shape[1]
+    rows = np.ones((6, len(weights)), np.float32)
+    voice, voice_variance, product = rows[0], rows[1], rows[2]
+    expected, spread, share = rows[3], rows[4], rows[5]
     weights[:] = 0
     for j in range(count):
         for n in range(size):
-            weights[j * size + n] = speech.log_weights[t, j]
+            weights[j * size + n] = speech.log_weights[t, j] + log(copies[n])
             pairs.home[j * size + n] = swarm.home[n]
     half = f32(dynamics.scale / 2)
     for d in range(len(frame)):
         mean, variance, heard = pairs.mean[d], pairs.variance[d], frame[d]
         unexplained = speech.error[t, d]
         for j in range(count):
-            _repeat(swarm.mean[d], speech.means[t, j, d], j, mean, voice)
-            _repeat(swarm.variance[d], speech.variances[t, j, d], j, variance, voice_variance)
+            _repeat(swarm.mean[d, :size], speech.means[t, j, d], j, mean, voice)
+            _repeat(
+                swarm.variance[d, :size], speech.variances[t, j, d], j, variance, voice_variance
+            )
+        # Two short loops keep the processor busier than one long chain of operations would.
         for p in range(len(weights)):
-            expected, spread, h = compose_one(
+            expected[p], spread[p], share[p] = compose_one(
                 voice[p], voice_variance[p], mean[p], variance[p], dynamics.phase, dynamics.rounding
             )
-            precision = f32(1) / (spread + unexplained)
-            error, covariance = heard - expected, (f32(1) - h) * variance[p]
-            weights[p] -= half * (error * error * precision - log(precision))
+        for p in range(len(weights)):
+            precision = f32(1) / (spread[p] + unexplained)
+            error, covariance = heard - expected[p], (f32(1) - share[p]) * variance[p]
+            weights[p] -= half * error * error * precision
+            product[p] *= precision
             mean[p] += covariance * precision * error
             variance[p] -= covariance * precision * covariance
+        if d % _FACTORS == _FACTORS - 1 or d == len(frame) - 1:
+            for p in range(len(weights)):
+                weights[p], product[p] = weights[p] + half * log(product[p]), 1
 
 
 @helper

@@ -21,7 +21,7 @@ def track_noise(
     pairs: int,
     rng: np.random.Generator,
 ) -> Noise:
-    """One Gaussian for each frame, from a filter that starts from the static models."""
+    """One Gaussian for every few frames, from a filter that starts from the static models."""
     speech = _speech_particles(engine, block, static, options, rng)
     dynamics = Dynamics(
         float(options.persistence),
@@ -33,7 +33,17 @@ def track_noise(
     )
     size = max(2, pairs // options.speech_particles)
     means, variances = filter_noise(block.frames, static.noise, speech, dynamics, size, rng)
-    return Noise(means, variances, np.eye(len(means), dtype=np.float32))
+
+    return _pooled(means, variances, engine.options.frame_stride)
+
+
+def _pooled(means: Floats, variances: Floats, size: int) -> Noise:
+    """One Gaussian for each run of frames, since composing it with the speech is what costs."""
+    runs = np.arange(len(means)) // size
+    starts, counts = np.arange(0, len(means), size), float32(np.bincount(runs))[:, None]
+    centres = np.add.reduceat(means, starts) / counts
+    spreads = np.add.reduceat(variances + (means - centres[runs]) ** 2, starts) / counts
+    return Noise(centres, spreads, np.eye(len(starts), dtype=np.float32)[runs])
 
 
 def _speech_particles(

@@ -8,6 +8,7 @@ import numpy as np
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns._numeric.blas import one_thread
 from kaldi_ns.features.checks import check_samples
+from kaldi_ns.features.resynthesis import check_rate
 from kaldi_ns.io.reports import Report
 from kaldi_ns.io.sound import Sound
 from kaldi_ns.pipeline.core import Pipeline
@@ -24,7 +25,7 @@ class Denoised:
     ) -> None:
         """What lies between `cuts`, in seconds, is an utterance. Unusable audio is refused now."""
         check_samples(np.array([noisy.peak]))
-        pipeline.audio(noisy.rate, key, live=False)
+        check_rate(noisy.rate)
         self._pipeline, self._noisy, self._key, self._tally = pipeline, noisy, key, Tally()
         edges = [min(round(cut * noisy.rate), noisy.length) for cut in cuts]
         self.sound = noisy._replace(blocks=self._blocks(np.diff([0, *edges, noisy.length])))

@@ -16,11 +16,9 @@ log = logging.getLogger(__name__)
 
 
 def channel_of(key: str, audio: Audio, channel: int) -> Floats:
-    if channel >= len(audio.samples):
-        raise UtteranceError(f"it has no channel {channel}")
     if channel < 0 and len(audio.samples) > 1:
         log.warning(f"{key} has {len(audio.samples)} channels; taking the first. See --channel")
-    samples: Floats = audio.samples[max(channel, 0)]
+    samples: Floats = audio.channel(max(channel, 0)).samples[0]
     return samples
 
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from kaldi_ns._numeric.arrays import Floats
-from kaldi_ns._numeric.blas import one_thread
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.checks import SAMPLE_FRAMES, checked_samples
 from kaldi_ns.labels.changes import Change, ChangeFinder
@@ -44,7 +43,6 @@ class _Live:
         if self._finished:
             raise InputError("The stream has finished: start another")
 
-    @one_thread
     def _gains(self, log_mel: Floats | None) -> Floats:
         """The gains that more frames bring or, given None, all that are still due."""
         verdict: Verdict = (

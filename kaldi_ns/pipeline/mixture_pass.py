@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 
 from kaldi_ns._numeric.arrays import Bools, Floats
+from kaldi_ns._numeric.blas import one_thread
 from kaldi_ns.labels import n_best
 from kaldi_ns.models.gains import Verdict
 from kaldi_ns.pipeline import blocks
@@ -61,6 +62,7 @@ class MixturePass:
     def drain(self) -> list[Verdict]:
         return self._answer(self._live.flush())
 
+    @one_thread
     def _answer(self, windows: Iterable[tuple[Floats, Window]]) -> list[Verdict]:
         verdicts = ((w, self._suppressor.verdict(self._analyse(x, w, Known()))) for x, w in windows)
         return [Verdict(gains[w.inner], chances[w.inner]) for w, (gains, chances) in verdicts]

@@ -26,7 +26,7 @@ class Models:
     @classmethod
     def read(cls, settings: Settings) -> "Models":
         files, corrects = settings.models, settings.suppression.corrects
-        learned = model_files.read_correction(files.correction_model) if corrects else None
+        learned = model_files.read_correction(files.network_file) if corrects else None
         return cls(
             model_files.read_speech_model(files.speech_model),
             model_files.read_label_model(files.label_model) if files.label_model else None,
@@ -63,7 +63,7 @@ def model_paths(options: ModelOptions) -> list[Path]:
     paths = {
         "speech": options.speech_model,
         "label": options.label_model,
-        "correction": options.correction_model,
+        "correction": options.network_file,
     }
     return [file for kind, path in paths.items() for file in model_files.files_of(path, kind)]
 

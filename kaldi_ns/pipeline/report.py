@@ -53,13 +53,18 @@ class Tally:
         if speech.any():
             active = speech & (after >= _ACTIVE * after[speech].max())
             snr = min(_decibels(after[active].mean(), np.mean(before - after)) - _MISSED, 60.0)
-            loud = speech & (before >= np.quantile(before[speech], 0.75))
+            loud = speech & (before >= _quantile(before[speech], 0.75))
             change = _decibels(after[loud].sum(), before[loud].sum())
         # Where speech never stops, its quietest frames have to stand for the noise.
-        pauses = ~speech | (before <= np.quantile(before, 0.05))
-        removed = _decibels(1, float(np.median(kept[pauses])))
+        pauses = ~speech | (before <= _quantile(before, 0.05))
+        removed = _decibels(1, _quantile(kept[pauses], 0.5))
         seconds = (self._frames * self._shift, self._spoken * self._shift)
         return Report(*seconds, snr, removed, change, " ".join(sounds))
+
+
+def _quantile(values: Floats, share: float) -> float:
+    """NumPy's own takes ten times as long on a short utterance."""
+    return float(np.sort(values)[int(share * len(values))])
 
 
 def _decibels(power: float, reference: float) -> float:

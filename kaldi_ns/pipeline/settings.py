@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.features.options import (
@@ -17,16 +17,15 @@ from kaldi_ns.features.options import (
     FeatureOptions,
     SpeakerOptions,
 )
+from kaldi_ns.io.model_files import DATA
 from kaldi_ns.labels.search import SearchOptions
+from kaldi_ns.models.mix_back import mixed_back
 from kaldi_ns.models.views import STRIDE
 from kaldi_ns.noise.methods import METHODS, Method
 from kaldi_ns.noise.options import PARTICLE_OPTIONS, SAMPLER_OPTIONS, NoiseOptions
 from kaldi_ns.vts.engine import EngineOptions
 
 NATS_PER_DB = math.log(10) / 10
-# For the model-based methods. Recognisers that were trained on noise are hurt more by the artefacts
-# of their deep gains than by noise. The network sets a floor of its own.
-AUDIO_MIX_BACK = 0.25
 _WINDOW_LAG = 20  # Milliseconds that audio waits for its windows, before the network sees it.
 
 
@@ -45,7 +44,7 @@ class SuppressionOptions(Options):
     )
     mix_back: float | None = option(
         None,
-        f"Share of the input that is left in; 0, or {AUDIO_MIX_BACK} in audio with no network",
+        "Share of the input that is left in; set by the kind of input and by its noise",
         within=(0, 1),
     )
     allow_gain: bool = option(False, "Let an estimate be louder than the input, as the papers do")
@@ -63,7 +62,7 @@ class SuppressionOptions(Options):
     def shaped(self, gains: Floats) -> Floats:
         """Log power gains, after the mixing back, the strength and the limit."""
         if share := self.mix_back:
-            gains = 2 * np.log(share + (1 - share) * np.exp(gains / 2))
+            gains = mixed_back(float32(gains), np.full(len(gains), share, np.float32))
         if self.strength != 1:
             gains = gains * self.strength
         if math.isfinite(self.max_attenuation):
@@ -80,14 +79,22 @@ class LiveOptions(Options):
     def steps(self, frame_shift: float) -> tuple[int, int]:
         """The network's steps that a stream answers for at once, and those that it looks ahead."""
         steps = max(int((self.max_lag - _WINDOW_LAG) / (STRIDE * frame_shift)), 1)
-        return steps - steps // 3, steps // 3
+        ahead = (steps + 1) // 4
+        return steps - ahead, ahead
 
 
 @dataclass(frozen=True)
 class ModelOptions(Options):
+    model: str = option(
+        "default", "Embedded network; fast is less accurate", choices=("default", "fast")
+    )
     speech_model: str | None = option(None, "Speech model file; the embedded one")
     label_model: str | None = option(None, "Label model directory; the embedded one")
     correction_model: str | None = option(None, "Network file; the embedded one")
+
+    @property
+    def network_file(self) -> str | None:
+        return self.correction_model or (str(DATA / "fast.npz") if self.model == "fast" else None)
 
 
 DENOISING: list[type[Options]] = [SuppressionOptions, ModelOptions]
@@ -137,7 +144,7 @@ class Settings:
         labelled = searches or (models_run and method.needs_labels)
         needs = (
             ({"correction"}, name == "auto"),
-            ({"correction_model"}, self.suppression.corrects),
+            ({"correction_model", "model"}, self.suppression.corrects),
             ({"floor"}, method.floors),
             ({"fgmm_components"}, name == "fgmm"),
             ({"bic_components"}, name == "fgmm-bic"),
@@ -158,5 +165,6 @@ class Settings:
         other_type = FBANK_OPTIONS if self.features.is_mfcc else MFCC_OPTIONS
         return {
             f"under --method={name}": {n for names, used in needs if not used for n in names},
+            "beside --correction-model": {"model"} if self.models.correction_model else set(),
             f"under --feature-type={self.features.feature_type}": other_type,
         }

@@ -29,7 +29,11 @@ log = logging.getLogger(__name__)
 UNPROCESSED: Values = {"strength": 0}
 DEFAULT: Values = {"strength": 1}
 SETTINGS = [UNPROCESSED, {"strength": 0.25}, {"strength": 0.5}, {"strength": 0.75}, DEFAULT]
-SETTINGS += [{"strength": 1.3}, {"strength": 1, "remove_talkers": True}]
+SETTINGS += [
+    {"strength": 1.3},
+    {"strength": 1, "mix_back": 0},
+    {"strength": 1, "remove_talkers": True},
+]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@ import math
 from dataclasses import replace
 from pathlib import Path
 
+import numba
 import numpy as np
 import pytest
 from hmmlearn.base import BaseHMM
@@ -196,16 +197,16 @@ def test_kaldi_accepts_the_embedded_ngrams_and_the_graph(kaldi, run):
     assert "speech+beep" in Path("words.txt").read_text()
 
 
-def test_a_search_with_nothing_to_choose_by_stays_small(monkeypatch):
+def test_a_step_follows_only_the_best_arcs_however_many_are_in_the_beam(rng):
+    reached, future = rng.uniform(-10, 0, (50, 40)), rng.uniform(-5, 0, 80)
+    states = np.arange(10, 60)
+    threshold = numba.njit(lambda *arguments: lattice._threshold(*arguments))
+    whole = reached + future[states, None]
+    assert 100 <= np.sum(whole >= threshold(reached, future, states, 16.0, 100)) < 125
+    assert threshold(reached, future, states, 3.0, 5000) == pytest.approx(whole.max() - 3, abs=0.01)
+
+
+def test_a_search_with_nothing_to_choose_by_still_answers():
     """With no detector and no n-gram, the lattice holds nearly every state."""
-    cells, search = [], lattice._trigram_pass
-
-    def counting(*arguments):
-        margin, beam = arguments[-4], arguments[-2]
-        cells.append(np.count_nonzero(margin >= -beam, axis=1).max())
-        return search(*arguments)
-
-    monkeypatch.setattr(lattice, "_trigram_pass", counting)
     denoiser = Denoiser(detector_scale=0, acoustic_scale=0.3, lm_scale=0)
-    assert denoiser.labels(noisy_features(beep=1)[0][:150])[0]
-    assert 15 < max(cells) < 30
+    assert len(denoiser.labels(noisy_features(beep=1)[0][:150], count=5)) > 1

@@ -12,7 +12,7 @@ from kaldi_ns.noise.particles import (
     filter_noise,
     residual_resample,
 )
-from kaldi_ns.noise.tracking import _noisy_variance
+from kaldi_ns.noise.tracking import _noisy_variance, _pooled
 from kaldi_ns.vts.compose import Expansion
 from kaldi_ns.vts.engine import Noise
 
@@ -128,6 +128,19 @@ def test_residual_resampling_is_unbiased_and_keeps_whole_shares(rng):
     )
     np.testing.assert_allclose(draws.mean(0), 20 * weights, atol=0.03)
     assert (draws >= np.floor(20 * weights)).all()
+
+
+def test_copies_of_a_particle_weigh_as_much_as_they_would_one_by_one(rng):
+    """A frame halfway between two homes says nothing, so the estimate is the prior's mean."""
+    homes = Noise(float32([[-1], [1]]), np.full((2, 1), 1e-4, "f"), float32([[0.2, 0.8]]))
+    dynamics = Dynamics(0.9, 0.0, 0.0, 0, 0.0, 0.0, 1.0)
+    means, _ = filter_noise(np.zeros((1, 1), "f"), homes, no_speech(1, 1), dynamics, 5000, rng)
+    np.testing.assert_allclose(means, 0.6, atol=0.04)
+
+
+def test_pooled_frames_have_the_mean_and_variance_of_their_mixture():
+    noise = _pooled(float32([[0], [2], [7]]), float32([[1], [3], [5]]), 2)
+    assert [part.tolist() for part in noise] == [[[1], [7]], [[3], [5]], [[1, 0], [1, 0], [0, 1]]]
 
 
 def test_the_error_of_equation_3_has_the_variance_of_noisy_speech(rng):

@@ -280,10 +280,39 @@ def test_bad_arguments_get_clear_errors(denoiser):
         Denoiser(particles=10**6)
 
 
-@pytest.mark.parametrize(("method", "share"), [("auto", 0), ("igmm", 0.25)])
-def test_only_the_model_based_methods_mix_input_back_into_audio(method, share):
+@pytest.mark.parametrize(("snr", "least", "most"), [(-3, 0.03, 0.15), (30, 0.4, 0.6)])
+def test_fine_features_keep_more_of_their_input_where_speech_is_clear(denoiser, snr, least, most):
+    noisy = noisy_features(FeatureOptions(num_mel_bins=80), snr=snr)[0]
+    usual, full = (np.exp((d(noisy) - noisy) / 2) for d in (denoiser, Denoiser(mix_back=0)))
+    shares = (usual - full).sum(1) / (1 - full).sum(1)
+    assert least < np.median(shares[100:400]) < most
+    assert np.median(shares[:40]) < least  # Nobody speaks yet.
+
+
+def test_coarser_features_keep_none_of_their_input(denoiser):
+    noisy = noisy_features(FeatureOptions(num_mel_bins=40), snr=30)[0]
+    np.testing.assert_array_equal(denoiser(noisy), Denoiser(mix_back=0)(noisy))
+
+
+def test_a_pause_keeps_the_grain_of_its_noise():
+    """A chain model hears words in one that is too smooth."""
+    noisy = noisy_features(FeatureOptions(num_mel_bins=40))[0]
+    after, before = (np.diff(x[5:45], axis=0).std() for x in (Denoiser()(noisy), noisy))
+    assert 0.7 < after / before < 1.2
+
+
+def test_the_fast_network_removes_nearly_as_much_error(denoiser):
+    noisy, clean = noisy_features()
+    fast, usual = (
+        error_removed(d(noisy), noisy, clean) for d in (Denoiser(model="fast"), denoiser)
+    )
+    assert fast != usual
+    assert fast > 0.8 * usual
+
+
+def test_the_model_based_methods_mix_a_quarter_of_the_input_back_into_audio():
     noisy = noisy_audio()[0][:32000]
     usual, stated = (
-        Denoiser(method=method, **v).audio(noisy, 16000) for v in ({}, {"mix_back": share})
+        Denoiser(method="igmm", **v).audio(noisy, 16000) for v in ({}, {"mix_back": 0.25})
     )
     np.testing.assert_array_equal(usual, stated)

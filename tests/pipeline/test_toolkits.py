@@ -72,10 +72,17 @@ def test_a_preset_predicts_what_the_toolkit_makes_of_white_noise(rng, extract):
 @TOOLKITS
 def test_a_preset_denoises_the_toolkits_features(extract):
     noisy, clean = map(extract, noisy_audio())
-    denoised = Denoiser(preset=extract.__name__)(noisy)
+    denoised = Denoiser(preset=extract.__name__, mix_back=0)(noisy)
     assert error_removed(denoised, noisy, clean) > 0.4
     loud = clean > np.quantile(clean, 0.95)
     assert np.abs(denoised - clean)[loud].mean() < 0.15 * clean.std()
+
+
+def test_whispers_features_keep_nearly_half_of_their_input():
+    noisy = whisper(noisy_audio()[0])
+    usual, stated = (Denoiser(preset="whisper", **v)(noisy) for v in ({}, {"mix_back": 0.45}))
+    np.testing.assert_array_equal(usual, stated)
+    assert error_removed(usual, noisy, whisper(noisy_audio()[1])) > 0.15
 
 
 @pytest.mark.parametrize("bins", [80, 128])
