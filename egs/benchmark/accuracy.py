@@ -43,6 +43,7 @@ def headline(sets):
     header("Front end", *SETS)
     row("None", *(both(sets / data, f"scp:{sets / data}/feats.scp") for data in SETS))
     front_end_row(sets, "kaldi-ns, default")
+    front_end_row(sets, "kaldi-ns, `--model=fast`", "--model=fast")
     front_end_row(sets, "kaldi-ns, `--method=igmm`", "--method=igmm")
 
 

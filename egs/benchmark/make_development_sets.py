@@ -2,8 +2,8 @@
 """Mix the sets on which we tune. Usage: make_development_sets.py CLONES OUT
 
 Their voices, noises and rooms are in neither the training material nor the test sets. The `acted`
-sets are Korean, for the chain model, and `read_rooms` is from LibriSpeech test-clean, for Whisper
-and wav2vec2. There is one exception: the frozen GMMs know only AN4's words, so the
+sets are Korean, for the chain model. The `read` sets are from LibriSpeech test-clean, for Whisper
+and for voice detection. There is one exception: the frozen GMMs know only AN4's words, so the
 `letters` sets take AN4's training speakers.
 
 CLONES is as for egs/embedded/build.py.
@@ -21,6 +21,7 @@ import numpy as np
 import scipy.io
 import scipy.signal
 import soxr
+from make_real_sets import conversations
 
 from kaldi_ns.simulate.rooms import from_direct_sound
 
@@ -99,6 +100,7 @@ def main(clones, out):
         "acted_noisy": sets.with_background(both, places, 1, (8,)),
         "acted_scenes": sets.with_scenes(both, places, events, 1, 2),
         "read_rooms": sets.with_background(echoing[::2], places, 3, (12,)),
+        "read_turns": conversations(read, places, np.random.default_rng(6)),
         "letters": letters,
         "letters_noisy": sets.with_background(letters, places, 4, (10, 2)),
         "letters_scenes": sets.with_scenes(letters, places, busy, 1, 5),

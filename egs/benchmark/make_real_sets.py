@@ -52,10 +52,10 @@ def rooms():
         )
 
 
-def conversations(noises, rng):
+def conversations(speech, noises, rng):
     """Six turns of two readers. The second is 12 to 24 dB down, and 15 dB over the background."""
     readers = {}
-    for utterance in sets.readers():
+    for utterance in speech:
         readers.setdefault(utterance.key.split("-")[0], []).append(utterance.clean)
     for number in range(24):
         down, track, labels = 12 + 6 * (number % 3), np.zeros(RATE // 2), []
@@ -90,7 +90,9 @@ def main(clones, out):
             "".join(f"{w} {counts[w]}\n" for w in sorted(vocabulary))
         )
     sets.write_set(out / "rooms", rooms())
-    sets.write_set(out / "conversations", conversations(steady, np.random.default_rng(23)))
+    sets.write_set(
+        out / "conversations", conversations(sets.readers(), steady, np.random.default_rng(23))
+    )
 
 
 if __name__ == "__main__":

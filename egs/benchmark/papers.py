@@ -5,9 +5,10 @@ import numpy as np
 from accuracy import wer
 from measure import CONF, SETS, header, kaldi_ns, main, row
 
-FUJIMOTO, JITSUHIRO, REPAIR = (
-    f"--config={CONF}/{name}.conf"
-    for name in ("fujimoto2014", "jitsuhiro2008", "jitsuhiro2008-repair")
+FUJIMOTO, RESEATED, JITSUHIRO, REPAIR = (
+    f"--config={CONF}/{paper}{end}.conf"
+    for paper in ("fujimoto2014", "jitsuhiro2008")
+    for end in ("", "-repair")
 )
 # Mean word errors in the 2014 paper: AURORA2's sets A and B, and its large vocabulary.
 PUBLISHED = {
@@ -37,13 +38,14 @@ def fujimoto(sets):
     header("Method", *SETS[1:], "Mean", "Errors cut, %", *theirs)
     plain = [wer(data, f"scp:{data}/feats.scp") for data in noisy]
     row("None", *plain, np.mean(plain), *[""] * 4)
-    for method in list(PUBLISHED)[1:]:
-        rates = [errors(data, FUJIMOTO, model, f"--method={method}") for data in noisy]
+    for method, *repair in [*zip(list(PUBLISHED)[1:]), ("igmm", RESEATED)]:
+        rates = [errors(data, FUJIMOTO, *repair, model, f"--method={method}") for data in noisy]
         ours, published = (
             np.mean(rates) / np.mean(plain),
             np.divide(PUBLISHED[method], PUBLISHED["none"]),
         )
-        row(f"`{method}`", *rates, np.mean(rates), *(100 * (1 - np.r_[ours, published])))
+        name = f"`{method}`" + ", with the repair" * len(repair)
+        row(name, *rates, np.mean(rates), *(100 * (1 - np.r_[ours, published])))
 
 
 def jitsuhiro(sets):

@@ -28,35 +28,42 @@ def audio_in(rspecifier):
     return {key: audio.samples[0] for key, audio in read_audio_table(rspecifier)}
 
 
-def denoised_audio(data):
-    kaldi_ns("denoise-wav", f"scp:{data}/wav.scp", "ark:wav")
+def denoised_audio(data, *flags):
+    kaldi_ns("denoise-wav", *flags, f"scp:{data}/wav.scp", "ark:wav")
     return audio_in("ark:wav")
 
 
 def talks(sets):
-    def features(data):
-        kaldi_ns("denoise-feats", *MFCC, f"scp:{data}/feats.scp", "ark:out.ark")
+    def features(data, *flags):
+        kaldi_ns("denoise-feats", *flags, *MFCC, f"scp:{data}/feats.scp", "ark:out.ark")
         return chain_errors(data)
 
-    def audio(data):
-        denoised_audio(data)
+    def audio(data, *flags):
+        denoised_audio(data, *flags)
         timed("compute-mfcc-feats", f"--config={HIRES}", "ark:wav", "ark:out.ark")
         return chain_errors(data)
 
     header("Chain model", *TALKS)
     row("None", *(chain_errors(sets / name, f"scp:{sets / name}/feats.scp") for name in TALKS))
-    row("`denoise-feats`", *(features(sets / name) for name in TALKS))
-    row("`denoise-wav`", *(audio(sets / name) for name in TALKS))
+    for way, command in (
+        (features, "denoise-feats"),
+        (audio, "denoise-wav"),
+        (audio, "denoise-wav --mix-back=0"),
+        (features, "denoise-feats --model=fast"),
+    ):
+        row(f"`{command}`", *(way(sets / name, *command.split()[1:]) for name in TALKS))
 
 
 def rooms(sets):
     import neural  # Slow to import.
 
     data, names = sets / "rooms", list(neural.MODELS)
-    noisy, denoised = audio_in(f"scp:{data}/wav.scp"), denoised_audio(data)
+    noisy = audio_in(f"scp:{data}/wav.scp")
     header("`rooms`", *names)
     row("None", *(neural.word_error_rate(name, data, noisy) for name in names))
-    row("`denoise-wav`", *(neural.word_error_rate(name, data, denoised) for name in names))
+    for command in ("denoise-wav", "denoise-wav --model=fast"):
+        denoised = denoised_audio(data, *command.split()[1:])
+        row(f"`{command}`", *(neural.word_error_rate(name, data, denoised) for name in names))
     preset = Denoiser(preset="whisper")
     row(
         "`--preset=whisper`",

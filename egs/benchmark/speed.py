@@ -8,6 +8,7 @@ newer processor to AVX2, set NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= OPENBLAS
 import cProfile
 import itertools
 import pstats
+import resource
 import statistics
 import time
 import timeit
@@ -32,6 +33,7 @@ from kaldi_ns.io.writer import writing
 from kaldi_ns.models.gains import Prepared
 
 HOUR = 360_000  # Frames.
+FAST = "--model=fast"
 
 
 def webrtc(sets):
@@ -69,18 +71,20 @@ def against_webrtc(sets, name, seconds, *command, runs=3):
 def ratios(sets):
     header("Whole commands", "Times real time", "WebRTC", "Ratio")
     seconds, table = mixed_table(sets, 2 * HOUR, "ark:in.ark"), ("ark:in.ark", "ark:out.ark")
-    for method in ("auto", "igmm"):
-        against_webrtc(sets, f"`{method}`", seconds, "denoise-feats", f"--method={method}", *table)
+    for name, flag in (("auto", "--method=auto"), (FAST, FAST), ("igmm", "--method=igmm")):
+        against_webrtc(sets, f"`{name}`", seconds, "denoise-feats", flag, *table)
     against_webrtc(sets, "`decode-labels`", seconds, "decode-labels", "ark:in.ark", "ctm", runs=1)
     wavs = f"scp:{sets}/scenes/wav.scp"
     seconds = sum(audio.seconds for _, audio in read_audio_table(wavs))
-    against_webrtc(
-        sets, "`denoise-wav`, on `scenes`", seconds, "denoise-wav", wavs, "ark:wav", runs=1
-    )
     long_recording(sets, 60)
-    against_webrtc(
-        sets, "`denoise-wav`, on an hour", 3600, "denoise-wav", "long.wav", "out.wav", runs=1
-    )
+    for command in ("denoise-wav", f"denoise-wav {FAST}"):
+        for what, length, *files in (
+            ("`scenes`", seconds, wavs, "ark:wav"),
+            ("an hour", 3600, "long.wav", "out.wav"),
+        ):
+            against_webrtc(
+                sets, f"`{command}`, on {what}", length, *command.split(), *files, runs=1
+            )
     seconds = mixed_table(sets, HOUR // 2, "ark:in.ark")
     for method in ("vts", "fgmm", "mm-ns", "fgmm-bic", "pf-mm-ns", "pf"):
         command = "denoise-feats", f"--method={method}", *table
@@ -191,6 +195,24 @@ def live(sets):
         row(name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
 
 
+def endurance(sets):
+    """One stream of ten hours, in chunks of 100 ms. Half of each hour is digital silence."""
+    header("Hour of a stream", "Median chunk, ms", "Slowest in a thousand", "Most MiB so far")
+    clips = [audio.samples[0] for _, audio in read_audio_table(f"scp:{sets}/scenes/wav.scp")]
+    sound = np.resize(np.concatenate(clips), (18_000, 1600))
+    stream, times = Denoiser().audio_stream(16000), np.empty(len(sound))
+    for hour in range(1, 11):
+        for i, chunk in enumerate(sound):
+            start = time.process_time()
+            stream.accept(chunk)
+            times[i] = 1000 * (time.process_time() - start)
+        for _ in sound:
+            stream.accept(np.zeros(1600))
+        if hour in (1, 10):
+            memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024
+            row(hour, *(f"{t:.2f}" for t in np.quantile(times, [0.5, 0.999])), memory)
+
+
 def peer_speeds(sets):
     header("Peer", "Times real time")
     for peer in peers.PEERS:
@@ -202,4 +224,4 @@ if __name__ == "__main__":
     wide = llvmlite.binding.get_host_cpu_features().get("avx512f") and not numba.config.CPU_NAME
     print(f"Processor: {host}. Numba: {numba.config.CPU_NAME or host}{', AVX-512' * bool(wide)}.")
     print("BLAS:", *(library.get("architecture") for library in threadpoolctl.threadpool_info()))
-    main(__doc__, ratios, kernels, inputs, live, jobs, peer_speeds)
+    main(__doc__, ratios, kernels, inputs, live, endurance, jobs, peer_speeds)

@@ -10,17 +10,32 @@ from kaldi_ns.labels.stretches import OTHER, SPEECH, TALKER, runs, with_talkers_
 
 _NAME_DOUBT = 1.5  # Log odds. Sounds that no label describes are commoner in use than in training.
 _SURE_NAME, _SOUND_ODDS = 0.8, 2.5
+_SUREST = 1e-4
+
+
+def log_odds_of(chances: Floats) -> Floats:
+    chances = chances.clip(_SUREST, 1 - _SUREST)
+    return float32(np.log(chances / (1 - chances)))
+
+
+def with_any_voice(log_odds: Floats, voices: Sequence[bool]) -> Floats:
+    """(steps, labels) log odds, where those of speech are of any label among `voices`.
+
+    A quiet voice may be speech or a talker, so neither label alone is likely.
+    """
+    log_odds = log_odds.copy()
+    log_odds[:, 0] = log_odds_of(np.nansum(_chances(log_odds[:, voices]), 1))
+    return log_odds
 
 
 def confidences(log_odds: Floats, labels: Sequence[str], remove_talkers: bool) -> Floats:
     """(steps, labels) probabilities. That of `other` is of any sound, whatever its name."""
     named = _named(labels)
-    chances = 1 / (1 + np.exp(np.minimum(_NAME_DOUBT * named - log_odds, 30)))
+    chances = _chances(log_odds - _NAME_DOUBT * named)
     if OTHER in labels:
-        any_sound = 1 / (1 + np.exp(np.minimum(-log_odds[:, named], 30)))
+        any_sound = _chances(log_odds[:, named])
         column = chances[:, labels.index(OTHER)]
         column += (1 - column) * (1 - np.prod(1 - any_sound, 1))
-    chances = float32(chances)
     return chances if remove_talkers else with_talkers_as_speech(chances, labels)
 
 
@@ -62,6 +77,10 @@ def _unnamed_as_other(chances: Floats, named: Bools, other: int) -> Floats:
             any_sound = min(any_sound, 1)
             told[t, other] = any_sound * _SOUND_ODDS / (1 + (_SOUND_ODDS - 1) * any_sound)
     return told
+
+
+def _chances(log_odds: Floats) -> Floats:
+    return float32(1 / (1 + np.exp(np.minimum(-log_odds, 30))))
 
 
 def _named(labels: Sequence[str]) -> Bools:

@@ -14,7 +14,7 @@ from kaldi_ns.labels.emissions import OverlapModels
 from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, states_of
 from kaldi_ns.labels.lattice import Lattice, bigram_pass, trigram_pass
 from kaldi_ns.labels.model import LabelModel
-from kaldi_ns.labels.naming import confidences, named_if_sure
+from kaldi_ns.labels.naming import confidences, log_odds_of, named_if_sure, with_any_voice
 from kaldi_ns.labels.stretches import SPEECH, TALKER, with_talkers_as_speech
 from kaldi_ns.models.labels import STEP, detector_input
 from kaldi_ns.models.mixture import Mixture
@@ -25,7 +25,6 @@ _CONFIDENCE_SCALE = 0.5  # Neighbouring steps repeat their evidence, so margins 
 _NETWORK_SHARE = 0.5  # Of the log odds, where the gain network has a say.
 # It was trained on scenes with more speech than the detector, and with no weight on events.
 _SPEECH_BIAS, _EVENT_BIAS = -2.0, 1.5
-_SUREST = 1e-4
 _LEAST_PATHS = 12  # That are sought for several answers, since some will tell the same.
 
 
@@ -43,7 +42,7 @@ class SearchOptions(Options):
     lm_scale: float = option(0.3, "Weight of the n-grams", within=(0, 100))
     insertion_penalty: float = option(0.0, "Cost of each multi-label", within=(-100, 1000))
     speech_threshold: float = option(
-        2.0,
+        2.5,
         "decode-labels: log odds that speech must reach somewhere in a block",
         within=(-100, 100),
     )
@@ -116,9 +115,8 @@ class LabelSearch:
         options, level = self._options, found.level.joined(earlier).value
         frames, background = frames - np.float32(level), found.background(1, level)
         middles = np.minimum(np.arange(0, len(frames), STEP) + STEP // 2, len(frames) - 1)
-        log_odds = self._log_odds(frames, background, None if heard is None else heard[middles])
-        if strict and self._detector and log_odds[:, self._voices].max() < options.speech_threshold:
-            log_odds[:, self._voices] = -_MOST_MISMATCH
+        heard = None if heard is None else heard[middles]
+        log_odds = self._log_odds(frames, background, heard, strict)
         emissions = self._emissions(frames[middles], background, log_odds)
         lattice = bigram_pass(self._graph, emissions, options.beam)
         odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
@@ -147,16 +145,26 @@ class LabelSearch:
             distinct.setdefault(present[own].tobytes(), Hypothesis(score, present))
         return list(distinct.values())[:count]
 
-    def _log_odds(self, frames: Floats, background: Mixture, heard: Floats | None) -> Floats:
+    def _log_odds(
+        self, frames: Floats, background: Mixture, heard: Floats | None, strict: bool
+    ) -> Floats:
         """(steps, labels) evidence of the detector, and of the gain network where it has any."""
         if self._detector is None:
             return np.zeros((-(-len(frames) // STEP), len(self.labels)), np.float32)
-        log_odds = self._detector(detector_input(frames, background.means[0]))
-        if heard is not None:
-            heard = heard.clip(_SUREST, 1 - _SUREST)
-            pull = np.log(heard / (1 - heard)) + self._network_bias - log_odds
-            log_odds += np.nan_to_num(pull) * _NETWORK_SHARE
-        return log_odds
+        detected = self._detector(detector_input(frames, background.means[0]))
+        sources = [detected] if heard is None else [detected, log_odds_of(heard)]
+        log_odds = self._pooled(*sources)
+        if strict and log_odds[:, self._voices].max() < self._options.speech_threshold:
+            log_odds[:, self._voices] = -_MOST_MISMATCH
+            return log_odds
+        return self._pooled(*(with_any_voice(source, self._voices) for source in sources))
+
+    def _pooled(self, detected: Floats, heard: Floats | None = None) -> Floats:
+        if heard is None:
+            return detected
+        return float32(
+            detected + np.nan_to_num(heard + self._network_bias - detected) * _NETWORK_SHARE
+        )
 
     def _emissions(self, steps: Floats, background: Mixture, log_odds: Floats) -> Floats:
         """(steps, states) scores. The detector is a fast match: it says what is worth composing."""

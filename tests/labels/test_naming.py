@@ -1,6 +1,12 @@
 import numpy as np
 
-from kaldi_ns.labels.naming import confidences, named_if_sure, with_unnamed_as_other
+from kaldi_ns.labels.naming import (
+    confidences,
+    log_odds_of,
+    named_if_sure,
+    with_any_voice,
+    with_unnamed_as_other,
+)
 
 LABELS = ["speech", "dog", "other", "rooster", "talker"]
 
@@ -32,3 +38,11 @@ def test_a_stream_says_other_where_it_cannot_choose_a_name():
     doubtful, sure = with_unnamed_as_other(chances, LABELS)
     assert (doubtful > 0.5).tolist() == [True, False, True, False, True]
     assert (sure > 0.5).tolist() == [True, True, False, False, True]
+
+
+def test_a_voice_that_may_be_speech_or_a_talker_is_likely_a_voice():
+    chances = np.float32([[0.4, 0.9, 0.4], [0.2, 0.9, np.nan]])
+    summed = with_any_voice(log_odds_of(chances), [True, False, True])
+    np.testing.assert_allclose(
+        1 / (1 + np.exp(-summed[:, :2])), [[0.8, 0.9], [0.2, 0.9]], rtol=1e-5
+    )
