@@ -22,6 +22,7 @@ import scipy.io
 import scipy.signal
 import soxr
 from make_real_sets import conversations
+from numpy.linalg import norm
 
 from kaldi_ns.simulate.rooms import from_direct_sound
 
@@ -32,12 +33,16 @@ from sources import Repository
 _UNUSED = re.compile("_noise|birds|coffee|ship|thunder|train|wind_[01]|heartbeat|beeps")
 
 
-def readers(clones):
-    """Every ninth utterance of 3 to 7 seconds."""
+def readers(clones, seconds=(3, 7)):
+    """Every ninth utterance of about some length."""
     repository = Repository(clones, "lalking52/compressor_project")
     texts = repository.table("LibriSpeech/test-clean/*.trans.txt")
     clips = repository.audio(repository.names("LibriSpeech/test-clean/*.flac"))
-    fitting = [(PurePath(name).stem, x) for name, x in clips if 3 < len(x) / sets.RATE < 7]
+    fitting = [
+        (PurePath(name).stem, x)
+        for name, x in clips
+        if seconds[0] < len(x) / sets.RATE < seconds[1]
+    ]
     return [sets.Utterance(key, texts[key], x / 32768) for key, x in fitting[::9]]
 
 
@@ -85,13 +90,23 @@ def in_rooms(speech, responses, rng):
         yield replace(utterance, clean=wet * dry.std() / wet.std())
 
 
+def far_away(speech, places, responses, rng):
+    """Speech and noise across one room or another. The echo counts as noise."""
+    responses = [r for r in responses if 2 < 20 * np.log10(norm(r[:800]) / norm(r[800:])) < 14]
+    for heard, dry in zip(in_rooms(speech, responses, rng), speech, strict=True):
+        level = sets.level(heard.clean) * 10 ** (-rng.uniform(8, 22) / 20)
+        sound = replace(dry, clean=sets.background(places, len(dry.clean), level, rng))
+        noise = next(in_rooms([sound], responses, rng)).clean
+        yield replace(dry, noise=heard.clean + noise - dry.clean)
+
+
 def main(clones, out):
     rng = np.random.default_rng(0)
     read, letters, (places, events) = readers(clones), sets.an4("train")[::5], noises(clones)
     babble = [sets.babble([utterance.clean for utterance in read], rng)]
     places |= {f"babble {i}": babble for i in range(4)}
     acted, responses = korean(clones), rooms(clones)
-    halls, echoing = (list(in_rooms(speech, responses, rng)) for speech in (acted, read))
+    halls = list(in_rooms(acted, responses, rng))
     both = acted[::2] + halls[1::2]
     talkers = {"talker": [u.clean[slice(*sets.active_span(u.clean))] for u in read]}
     busy = {f"other{i}": events["other"] for i in range(5)} | talkers
@@ -99,7 +114,7 @@ def main(clones, out):
         "acted": sets.with_background(halls, places, 0, (35,)),
         "acted_noisy": sets.with_background(both, places, 1, (8,)),
         "acted_scenes": sets.with_scenes(both, places, events, 1, 2),
-        "read_rooms": sets.with_background(echoing[::2], places, 3, (12,)),
+        "read_rooms": far_away(readers(clones, (12, 29)), places, responses, rng),
         "read_turns": conversations(read, places, np.random.default_rng(6)),
         "letters": letters,
         "letters_noisy": sets.with_background(letters, places, 4, (10, 2)),

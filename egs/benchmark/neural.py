@@ -28,13 +28,10 @@ def word_error_rate(name, data, audio, change_features=None):
     recognise, truth, errors, words = recogniser(name), read_table(f"{data}/text"), 0, 0
     tidy = transformers.WhisperTokenizer.from_pretrained(MODELS["Whisper tiny"]).normalize
     for key, samples in audio.items():
-        samples = np.float32(samples / 32768)
         if name == "wav2vec2":
-            heard = recognise(samples)["text"]
+            heard = recognise(np.float32(samples / 32768))["text"]
         else:
-            features = recognise.feature_extractor(
-                samples, sampling_rate=16000, return_tensors="pt"
-            ).input_features
+            features = _features(recognise, samples)
             if change_features:
                 features = features.new_tensor(change_features(features[0].numpy().T).T[None])
             tokens = recognise.model.generate(features, **_DECODING)
@@ -42,6 +39,29 @@ def word_error_rate(name, data, audio, change_features=None):
         counts = kaldialign.edit_distance(tidy(truth[key]).split(), tidy(heard).split())
         errors, words = errors + counts["total"], words + counts["ref_len"]
     return 100 * errors / words
+
+
+def surprise(audio, dry):
+    """Whisper tiny's nats and % of errors for each token of what it hears in the dry speech.
+
+    Each token is predicted from the true ones before it, which varies far less than word errors do.
+    """
+    recognise, losses, errors = recogniser("Whisper tiny"), [], []
+    recognise.tokenizer.set_prefix_tokens("en", "transcribe", False)
+    start = recognise.tokenizer.prefix_tokens
+    for key, samples in audio.items():
+        tokens = recognise.model.generate(_features(recognise, dry[key]), **_DECODING)[0]
+        given = tokens.new_tensor([start + tokens[:-1].tolist()])
+        scores = recognise.model(_features(recognise, samples), decoder_input_ids=given).logits
+        scores = scores[0, len(start) - 1 :].detach().log_softmax(1)
+        losses += (-scores[range(len(tokens)), tokens]).clamp(max=8).tolist()
+        errors += (scores.argmax(1) != tokens).tolist()
+    return np.mean(losses), 100 * np.mean(errors)
+
+
+def _features(recognise, samples):
+    extract = recognise.feature_extractor
+    return extract(samples / 32768, sampling_rate=16000, return_tensors="pt").input_features
 
 
 def equal_error_rate(audio):

@@ -33,22 +33,23 @@ def denoised_audio(data, *flags):
     return audio_in("ark:wav")
 
 
+def audio_errors(data, *flags):
+    denoised_audio(data, *flags)
+    timed("compute-mfcc-feats", f"--config={HIRES}", "ark:wav", "ark:out.ark")
+    return chain_errors(data)
+
+
 def talks(sets):
     def features(data, *flags):
         kaldi_ns("denoise-feats", *flags, *MFCC, f"scp:{data}/feats.scp", "ark:out.ark")
-        return chain_errors(data)
-
-    def audio(data, *flags):
-        denoised_audio(data, *flags)
-        timed("compute-mfcc-feats", f"--config={HIRES}", "ark:wav", "ark:out.ark")
         return chain_errors(data)
 
     header("Chain model", *TALKS)
     row("None", *(chain_errors(sets / name, f"scp:{sets / name}/feats.scp") for name in TALKS))
     for way, command in (
         (features, "denoise-feats"),
-        (audio, "denoise-wav"),
-        (audio, "denoise-wav --mix-back=0"),
+        (audio_errors, "denoise-wav"),
+        (audio_errors, "denoise-wav --restraint=0"),
         (features, "denoise-feats --model=fast"),
     ):
         row(f"`{command}`", *(way(sets / name, *command.split()[1:]) for name in TALKS))

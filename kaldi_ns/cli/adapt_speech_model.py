@@ -42,6 +42,7 @@ IGNORED = SPENT | {
     "max_attenuation",
     "mix_back",
     "model",
+    "restraint",
     "strength",
     "allow_gain",
 }

@@ -15,7 +15,7 @@ from kaldi_ns._numeric.fastmath import exp, f32, log, plus
 from kaldi_ns._numeric.jit import inner, kernel
 from kaldi_ns._numeric.products import Layer, add_product, new_scratch
 from kaldi_ns.features.options import FeatureOptions
-from kaldi_ns.models.mix_back import mixed_back, shares_to_keep
+from kaldi_ns.models.restraint import Restraint
 from kaldi_ns.models.views import CONDITIONS, STRIDE, VIEWS, Viewer, conditions, grid_maps
 
 FORWARD_LAYERS = 2
@@ -78,10 +78,9 @@ class Prepared:
         network: GainNetwork,
         features: FeatureOptions,
         remove_talkers: bool,
-        gentle: bool = False,
+        restraint: float = 0.0,
     ) -> None:
-        """If `gentle`, it mixes back some of the input where speech is clear."""
-        self.gentle = gentle
+        self.restraint = float(restraint)
         w, (there, back) = network.weights, grid_maps(features, network.features)
         self.features, self.width, self.labels = features, network.width, network.labels
         facts = conditions(features, network.features, remove_talkers)
@@ -115,11 +114,11 @@ class Run:
     def __init__(self, network: Prepared, hop: int = 500, ahead: int = 50) -> None:
         self._network, self._hop, self._ahead = network, hop, ahead
         self._viewer, bins = Viewer(network.features), network.features.bins
+        self._restraint = Restraint(bins, network.restraint) if network.restraint else None
         self._states = np.zeros((FORWARD_LAYERS, 2, network.width), np.float32)
         self._unread: Floats = np.empty((0, bins), np.float32)
         # Of the steps that have been read, and not yet answered for:
-        self._hidden = np.empty((0, network.width), np.float32)
-        self._excess, self._contrast = self._unread, np.empty(0, np.float32)
+        self._excess, self._hidden = self._unread, np.empty((0, network.width), np.float32)
 
     @property
     def wanted(self) -> int:
@@ -161,7 +160,8 @@ class Run:
             hidden += _lstm(inputs(_normalised(hidden)), states.tiles, states.scales, state, False)
         self._hidden = np.concatenate([self._hidden, _normalised(hidden)])
         self._excess = np.concatenate([self._excess, views.excess])
-        self._contrast = np.concatenate([self._contrast, views.contrast])
+        if self._restraint:
+            self._restraint.hear(views.excess)
 
     def _answer(self, steps: int) -> Verdict:
         network, hidden, (inputs, states) = self._network, self._hidden, self._network.lstms[-1]
@@ -169,10 +169,9 @@ class Run:
         back = _lstm(inputs(hidden), states.tiles, states.scales, fresh, True)
         head = network.head(np.concatenate([hidden[:steps], back[:steps]], axis=1))
         gains, chances = _gains(network.exit(_silu(head)), self._excess)
-        if network.gentle:
-            gains = mixed_back(gains, shares_to_keep(self._contrast[: len(gains)], chances))
-        self._hidden = hidden[steps:]
-        self._excess, self._contrast = self._excess[len(gains) :], self._contrast[len(gains) :]
+        if self._restraint:
+            self._restraint.apply(gains, chances)
+        self._hidden, self._excess = hidden[steps:], self._excess[len(gains) :]
         return Verdict(gains, chances)
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kaldi_ns._numeric.arrays import Floats, float32
-from kaldi_ns._numeric.fastmath import f32, plus
+from kaldi_ns._numeric.fastmath import f32
 from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import bin_map, mel_bins
 from kaldi_ns.features.options import FeatureOptions
@@ -14,6 +14,7 @@ from kaldi_ns.features.options import FeatureOptions
 STRIDE = 2  # Frames in one step of the network.
 VIEWS = STRIDE + 2  # Each frame of a step, then the mean spectrum, then the floor.
 CONDITIONS = 5
+EXCESS_UNIT = 3  # Nats.
 
 _MEMORY = 150  # Frames over which the mean spectrum forgets.
 _RISE = 0.012  # Nats by which the floor may rise in a frame.
@@ -25,7 +26,6 @@ _OUTLINE_VALUES, _FINE_VALUES = 28, 60
 class Views(NamedTuple):
     steps: Floats  # (steps, VIEWS, bins)
     excess: Floats  # (frames, bins) of each bin over its floor
-    contrast: Floats  # (frames,) nats from the floor up to the peak, in the average bin
 
 
 class Viewer:
@@ -79,10 +79,10 @@ def _values(features: FeatureOptions) -> int:
 
 
 @kernel
-def _view(log_mel: Floats, white: Floats, tracks: Floats, earlier: int) -> tuple[Floats, ...]:
+def _view(log_mel: Floats, white: Floats, tracks: Floats, earlier: int) -> tuple[Floats, Floats]:
     frames, bins = log_mel.shape
     steps = np.empty((frames // STRIDE, VIEWS, bins), np.float32)
-    excess, contrast = np.empty_like(log_mel), np.empty(frames, np.float32)
+    excess = np.empty_like(log_mel)
     mean, smooth, floor, peak = tracks[0], tracks[1], tracks[2], tracks[3]
     for t in range(frames):
         x, step, share = log_mel[t], steps[t // STRIDE], f32(1 / (earlier + t + 1))
@@ -93,16 +93,14 @@ def _view(log_mel: Floats, white: Floats, tracks: Floats, earlier: int) -> tuple
             smooth[d] += fast * (x[d] - smooth[d])
             floor[d] = min(floor[d] + rise, smooth[d])
             peak[d] = max(peak[d] - fall, smooth[d])
-            excess[t, d] = min(max(x[d] - floor[d], f32(-4)), f32(12)) * f32(1 / 3)
+            excess[t, d] = min(max(x[d] - floor[d], f32(-4)), f32(12)) * f32(1 / EXCESS_UNIT)
             step[t % STRIDE, d] = max(x[d] - mean[d], f32(-12)) * f32(1 / 2.5)
         if t % STRIDE == STRIDE - 1:
-            top, bottom = f32(0), f32(0)
+            total = f32(0)
             for d in range(bins):
-                top, bottom = plus(top, peak[d]), plus(bottom, floor[d])
-            level = top / f32(bins) - f32(4)
-            for i in range(STRIDE):
-                contrast[t - i] = (top - bottom) / f32(bins)
+                total += peak[d]
+            level = total / f32(bins) - f32(4)
             for d in range(bins):
                 step[STRIDE, d] = max(mean[d] - level - white[d], f32(-18)) * f32(1 / 3)
                 step[STRIDE + 1, d] = max(floor[d] - mean[d], f32(-12)) * f32(1 / 3)
-    return steps, excess, contrast
+    return steps, excess

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
 from kaldi_ns.features.options import (
@@ -19,13 +19,13 @@ from kaldi_ns.features.options import (
 )
 from kaldi_ns.io.model_files import DATA
 from kaldi_ns.labels.search import SearchOptions
-from kaldi_ns.models.mix_back import mixed_back
-from kaldi_ns.models.views import STRIDE
+from kaldi_ns.models.views import STRIDE, is_fine
 from kaldi_ns.noise.methods import METHODS, Method
 from kaldi_ns.noise.options import PARTICLE_OPTIONS, SAMPLER_OPTIONS, NoiseOptions
 from kaldi_ns.vts.engine import EngineOptions
 
 NATS_PER_DB = math.log(10) / 10
+_RESTRAINT = 0.65
 _WINDOW_LAG = 20  # Milliseconds that audio waits for its windows, before the network sees it.
 
 
@@ -44,7 +44,12 @@ class SuppressionOptions(Options):
     )
     mix_back: float | None = option(
         None,
-        "Share of the input that is left in; set by the kind of input and by its noise",
+        "Share of the input left in; 0, but 0.45 for Whisper and 0.25 in audio with no network",
+        within=(0, 1),
+    )
+    restraint: float | None = option(
+        None,
+        f"How far to ease off on distant speech; {_RESTRAINT} in audio or from 60 bins, else 0",
         within=(0, 1),
     )
     allow_gain: bool = option(False, "Let an estimate be louder than the input, as the papers do")
@@ -59,10 +64,13 @@ class SuppressionOptions(Options):
     def corrects(self) -> bool:
         return self.method == "auto" and self.correction
 
+    def restraint_for(self, features: FeatureOptions) -> float:
+        return _RESTRAINT * is_fine(features) if self.restraint is None else self.restraint
+
     def shaped(self, gains: Floats) -> Floats:
         """Log power gains, after the mixing back, the strength and the limit."""
         if share := self.mix_back:
-            gains = mixed_back(float32(gains), np.full(len(gains), share, np.float32))
+            gains = 2 * np.log(share + (1 - share) * np.exp(gains / 2))
         if self.strength != 1:
             gains = gains * self.strength
         if math.isfinite(self.max_attenuation):
@@ -144,7 +152,7 @@ class Settings:
         labelled = searches or (models_run and method.needs_labels)
         needs = (
             ({"correction"}, name == "auto"),
-            ({"correction_model", "model"}, self.suppression.corrects),
+            ({"correction_model", "model", "restraint"}, self.suppression.corrects),
             ({"floor"}, method.floors),
             ({"fgmm_components"}, name == "fgmm"),
             ({"bic_components"}, name == "fgmm-bic"),

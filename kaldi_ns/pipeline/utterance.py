@@ -11,7 +11,7 @@ from kaldi_ns.features.silence import silent
 from kaldi_ns.labels.naming import with_unnamed_as_other
 from kaldi_ns.labels.stretches import SPEECH, with_talkers_as_speech
 from kaldi_ns.models.gains import Prepared, Run, Verdict
-from kaldi_ns.models.views import STRIDE, is_fine
+from kaldi_ns.models.views import STRIDE
 from kaldi_ns.noise.guard import spare_fragment
 from kaldi_ns.pipeline.gaps import Gaps
 from kaldi_ns.pipeline.mixture_pass import MixturePass
@@ -38,8 +38,7 @@ class Tools:
         if (network := self.models.network) is None:
             return None
         features, options = self.settings.features, self.settings.suppression
-        gentle = options.mix_back is None and is_fine(features)
-        return Prepared(network, features, options.remove_talkers, gentle)
+        return Prepared(network, features, options.remove_talkers, options.restraint_for(features))
 
     @functools.cached_property
     def network_helps_search(self) -> bool:

@@ -31,7 +31,7 @@ DEFAULT: Values = {"strength": 1}
 SETTINGS = [UNPROCESSED, {"strength": 0.25}, {"strength": 0.5}, {"strength": 0.75}, DEFAULT]
 SETTINGS += [
     {"strength": 1.3},
-    {"strength": 1, "mix_back": 0},
+    {"strength": 1, "restraint": 0},
     {"strength": 1, "remove_talkers": True},
 ]
 

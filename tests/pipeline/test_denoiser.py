@@ -3,6 +3,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+import scipy.signal
 from support import (
     DEFAULT,
     ROOT,
@@ -280,18 +281,26 @@ def test_bad_arguments_get_clear_errors(denoiser):
         Denoiser(particles=10**6)
 
 
-@pytest.mark.parametrize(("snr", "least", "most"), [(-3, 0.03, 0.15), (30, 0.4, 0.6)])
-def test_fine_features_keep_more_of_their_input_where_speech_is_clear(denoiser, snr, least, most):
-    noisy = noisy_features(FeatureOptions(num_mel_bins=80), snr=snr)[0]
-    usual, full = (np.exp((d(noisy) - noisy) / 2) for d in (denoiser, Denoiser(mix_back=0)))
-    shares = (usual - full).sum(1) / (1 - full).sum(1)
-    assert least < np.median(shares[100:400]) < most
-    assert np.median(shares[:40]) < least  # Nobody speaks yet.
+def heard_from(distant, bins):
+    """Features of the voice in mild noise, either near or with the echo of a room."""
+    noisy, clean = noisy_audio(snr=25)
+    response = np.random.default_rng(0).normal(size=9000) * np.exp(-np.arange(9000) / 1600)
+    echo = scipy.signal.fftconvolve(clean, response / np.linalg.norm(response))[: len(clean)]
+    return features_of(noisy + distant * (echo - clean), FeatureOptions(num_mel_bins=bins))
 
 
-def test_coarser_features_keep_none_of_their_input(denoiser):
-    noisy = noisy_features(FeatureOptions(num_mel_bins=40), snr=30)[0]
-    np.testing.assert_array_equal(denoiser(noisy), Denoiser(mix_back=0)(noisy))
+@pytest.mark.parametrize(("distant", "least", "most"), [(False, 0.95, 1.01), (True, 0.34, 0.45)])
+def test_fine_features_are_changed_less_only_in_distant_speech(denoiser, distant, least, most):
+    noisy = heard_from(distant, 80)
+    usual, full = ((d(noisy) - noisy).sum(1) for d in (denoiser, Denoiser(restraint=0)))
+    assert least < np.median((usual / full)[100:400]) < most
+    assert np.median((usual / full)[:40]) > 0.85  # Nobody speaks yet.
+
+
+def test_coarser_features_get_no_restraint_unless_it_is_asked_for(denoiser):
+    noisy = heard_from(True, 40)
+    np.testing.assert_array_equal(denoiser(noisy), Denoiser(restraint=0)(noisy))
+    assert Denoiser(restraint=1)(noisy).mean() > denoiser(noisy).mean() + 0.1
 
 
 def test_a_pause_keeps_the_grain_of_its_noise():
