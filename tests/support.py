@@ -10,6 +10,7 @@ from pathlib import Path
 import kaldi_native_io
 import numpy as np
 import pytest
+import scipy.signal
 import soundfile
 
 from kaldi_ns.features.extract import extract
@@ -75,6 +76,14 @@ def features_of(samples, options=DEFAULT):
 
 def noisy_features(options=DEFAULT, **conditions):
     return [features_of(x, options) for x in noisy_audio(rate=int(options.rate), **conditions)]
+
+
+def heard_from(distant, bins):
+    """Features of the voice in mild noise, either near or with the echo of a room."""
+    noisy, clean = noisy_audio(snr=25)
+    response = np.random.default_rng(0).normal(size=9000) * np.exp(-np.arange(9000) / 1600)
+    echo = scipy.signal.fftconvolve(clean, response / np.linalg.norm(response))[: len(clean)]
+    return features_of(noisy + distant * (echo - clean), FeatureOptions(num_mel_bins=bins))
 
 
 def error_removed(denoised, noisy, clean, options=None):

@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 import pytest
-from support import noisy_audio, noisy_features, read_table, write_table, write_wav
+from support import heard_from, noisy_audio, noisy_features, read_table, write_table, write_wav
 
 from kaldi_ns import Denoiser
 from kaldi_ns.cli.main import COMMANDS
@@ -43,6 +43,7 @@ def another_value(field):
     low, high = field.metadata["within"]
     special = {"max_attenuation": 3, "mix_back": 0.5, "particles": 40, "fine_gaussians": 8}
     special |= {"insertion_penalty": 50, "concentration": 100, "keep_above": 1, "noise_beam": 1}
+    special["restraint"] = 1
     lowest = low if low != field.default else min(high, low + 5)
     return special.get(field.name, int(lowest) if field.type is int else lowest)
 
@@ -50,7 +51,8 @@ def another_value(field):
 @pytest.mark.parametrize("method", ["auto", "igmm", "fgmm"])
 def test_every_option_changes_the_output_or_is_named_in_a_warning(run, method):
     quiet = noisy_features(snr=35)[0][:200] - 2  # It gives --keep-above something to keep.
-    write_table("ark:in.ark", {"utt": np.r_[noisy_features(beep=1)[0][:200], quiet]})
+    distant = heard_from(True, 23)  # And --restraint something to spare.
+    write_table("ark:in.ark", {"utt": np.r_[noisy_features(beep=1)[0][:200], quiet, distant]})
 
     def denoised(*flags):
         result = run("denoise-feats", f"--method={method}", *flags, "ark:in.ark", "ark:out")

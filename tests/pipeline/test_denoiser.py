@@ -3,12 +3,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-import scipy.signal
 from support import (
     DEFAULT,
     ROOT,
     error_removed,
     features_of,
+    heard_from,
     noisy_audio,
     noisy_features,
     voice,
@@ -279,14 +279,6 @@ def test_bad_arguments_get_clear_errors(denoiser):
         denoiser(np.broadcast_to(np.zeros(DEFAULT.bins), (10**9, DEFAULT.bins)))
     with pytest.raises(InputError, match="--particles=1000000 is outside the limits"):
         Denoiser(particles=10**6)
-
-
-def heard_from(distant, bins):
-    """Features of the voice in mild noise, either near or with the echo of a room."""
-    noisy, clean = noisy_audio(snr=25)
-    response = np.random.default_rng(0).normal(size=9000) * np.exp(-np.arange(9000) / 1600)
-    echo = scipy.signal.fftconvolve(clean, response / np.linalg.norm(response))[: len(clean)]
-    return features_of(noisy + distant * (echo - clean), FeatureOptions(num_mel_bins=bins))
 
 
 @pytest.mark.parametrize(("distant", "least", "most"), [(False, 0.95, 1.01), (True, 0.34, 0.45)])

@@ -88,7 +88,7 @@ def test_whispers_features_keep_nearly_half_of_their_input():
 @pytest.mark.parametrize("bins", [80, 128])
 def test_whispers_padding_and_clamp_are_kept(bins):
     noisy = whisper(noisy_audio(snr=25)[0], bins, "max_length")
-    denoised = Denoiser(preset="whisper")(noisy)
+    denoised = Denoiser(preset="whisper", mix_back=0)(noisy)
     np.testing.assert_array_equal(denoised[600:], noisy[600:])
     assert denoised.min() >= noisy.min() - 0.01
     assert (noisy - denoised)[:50].mean() > 0.1

@@ -28,16 +28,16 @@ def trials(*errors):
 
 
 def test_settings_that_differ_only_by_chance_are_seldom_recommended(rng):
-    choices = [Comparison(trials(*rng.binomial(20, 0.3, (7, 40)))).choice for _ in range(40)]
+    choices = [Comparison(trials(*rng.binomial(20, 0.3, (8, 40)))).choice for _ in range(40)]
     assert np.count_nonzero(choices) <= 4
 
 
 def test_the_default_stands_unless_another_setting_beats_it_beyond_chance(rng):
     before = rng.binomial(20, 0.5, 50)
     after, slightly = before - 3, before - 3 - (np.arange(50) == 0)
-    assert Comparison(trials(before, before, slightly, before, after, before, before)).choice == 4
-    assert Comparison(trials(before, before, after - 1, before, after, before, before)).choice == 2
-    assert Comparison(trials(before[:3], *[after[:3]] * 6)).choice == 0
+    assert Comparison(trials(before, before, slightly, before, after, *[before] * 3)).choice == 4
+    assert Comparison(trials(before, before, after - 1, before, after, *[before] * 3)).choice == 2
+    assert Comparison(trials(before[:3], *[after[:3]] * 7)).choice == 0
 
 
 @pytest.fixture
