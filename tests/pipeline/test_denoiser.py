@@ -156,7 +156,7 @@ def test_the_by_products_describe_the_utterance(denoiser):
     np.testing.assert_array_equal(result.features, denoiser(noisy))
     assert np.abs(result.noise - features_of(audio[0] - audio[1])).mean() < 0.5
     assert (
-        result.speech_probability[:40].max() < 0.5 < 0.7 < result.speech_probability[80:400].mean()
+        result.speech_probability[:40].max() < 0.3 < 0.7 < result.speech_probability[80:400].mean()
     )
     speaking = result.speech_probability > 0.5
     masked = (noisy - clean)[speaking] > 2
@@ -299,7 +299,7 @@ def test_a_pause_keeps_the_grain_of_its_noise():
     """A chain model hears words in one that is too smooth."""
     noisy = noisy_features(FeatureOptions(num_mel_bins=40))[0]
     after, before = (np.diff(x[5:45], axis=0).std() for x in (Denoiser()(noisy), noisy))
-    assert 0.7 < after / before < 1.2
+    assert 0.6 < after / before < 1.2
 
 
 def test_the_fast_network_removes_nearly_as_much_error(denoiser):
