@@ -132,7 +132,7 @@ class Pipeline:
         )
         if settings.suppression.mix_back is None:
             settings = replace(settings, suppression=replace(settings.suppression, mix_back=share))
-        return Tools(self.models.for_speaker(speaker), settings)
+        return Tools(self.models.for_speaker(speaker), settings, for_audio)
 
     @one_thread
     def _is_narrowband(self, utterances: list[Floats], options: FeatureOptions) -> bool:

@@ -84,9 +84,9 @@ class LiveOptions(Options):
         140.0, "Most that a stream's output trails its input, ms", within=(40, 2000)
     )
 
-    def steps(self, frame_shift: float) -> tuple[int, int]:
+    def steps(self, frame_shift: float, for_audio: bool) -> tuple[int, int]:
         """The network's steps that a stream answers for at once, and those that it looks ahead."""
-        steps = max(int((self.max_lag - _WINDOW_LAG) / (STRIDE * frame_shift)), 1)
+        steps = max(int((self.max_lag - _WINDOW_LAG * for_audio) / (STRIDE * frame_shift)), 1)
         ahead = (steps + 1) // 4
         return steps - ahead, ahead
 

@@ -26,8 +26,9 @@ _TAUGHT_SAY = 0.4
 class Tools:
     """The models, each made ready for one feature setting on first use. Threads can share them."""
 
-    def __init__(self, models: Models, settings: Settings) -> None:
+    def __init__(self, models: Models, settings: Settings, for_audio: bool) -> None:
         self.models, self.settings = models, settings
+        self.live_steps = settings.live.steps(settings.features.frame_shift, for_audio)
 
     @functools.cached_property
     def suppressor(self) -> Suppressor:
@@ -57,7 +58,7 @@ class Utterance:
     def __init__(self, tools: Tools, key: str, live: bool = False) -> None:
         self._tools, self._key, settings = tools, key, tools.settings
         self._features, self._options = settings.features, settings.suppression
-        self._hop, self._ahead = settings.live.steps(settings.features.frame_shift)
+        self._hop, self._ahead = tools.live_steps
         schedule = (self._hop, self._ahead) if live else ()
         self._run = Run(tools.network, *schedule) if tools.network else None
         self._taught = tools.models.taught
