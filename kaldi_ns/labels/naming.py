@@ -1,5 +1,6 @@
 """How far a label can be trusted, and `other` in the place of a name that cannot."""
 
+import functools
 from collections.abc import Sequence
 
 import numpy as np
@@ -30,7 +31,7 @@ def with_any_voice(log_odds: Floats, voices: Sequence[bool]) -> Floats:
 
 def confidences(log_odds: Floats, labels: Sequence[str], remove_talkers: bool) -> Floats:
     """(steps, labels) probabilities. That of `other` is of any sound, whatever its name."""
-    named = _named(labels)
+    named = _named(*labels)
     chances = _chances(log_odds - _NAME_DOUBT * named)
     if OTHER in labels:
         any_sound = _chances(log_odds[:, named])
@@ -44,7 +45,7 @@ def named_if_sure(present: Bools, confidence: Floats, labels: Sequence[str]) -> 
     if OTHER not in labels:
         return present
     present = present.copy()
-    for lane in np.flatnonzero(_named(labels) & present.any(0)):
+    for lane in np.flatnonzero(_named(*labels) & present.any(0)):
         for start, stop in runs(present[:, lane]):
             if confidence[start:stop, lane].mean() < 0.5:
                 present[start:stop, lane], present[start:stop, labels.index(OTHER)] = False, True
@@ -58,7 +59,7 @@ def with_unnamed_as_other(chances: Floats, labels: Sequence[str]) -> Floats:
     """
     if OTHER not in labels:
         return chances
-    return _unnamed_as_other(chances, _named(labels), labels.index(OTHER))
+    return _unnamed_as_other(chances, _named(*labels), labels.index(OTHER))
 
 
 @kernel
@@ -83,5 +84,6 @@ def _chances(log_odds: Floats) -> Floats:
     return float32(1 / (1 + np.exp(np.minimum(-log_odds, 30))))
 
 
-def _named(labels: Sequence[str]) -> Bools:
+@functools.lru_cache(maxsize=16)
+def _named(*labels: str) -> Bools:
     return np.array([label not in (SPEECH, TALKER, OTHER) for label in labels])

@@ -68,7 +68,7 @@ class Utterance:
         rng = generator(self._options.seed, self._key)
         return MixturePass(self._tools.suppressor, rng, STRIDE * self._hop, STRIDE * self._ahead)
 
-    @property
+    @functools.cached_property
     def labels(self) -> Sequence[str]:
         """What the columns of a verdict's chances stand for, unless labels were given."""
         if self._tools.network and not self._taught:
@@ -118,7 +118,9 @@ class Utterance:
     def accept(self, log_mel: Floats) -> Verdict:
         """Take more frames of live input, and answer for the oldest that have no answer yet."""
         gaps, parts = silent(log_mel, self._features), []
-        edges = (np.flatnonzero(gaps[1:] != gaps[:-1]) + 1).tolist()
+        edges = (
+            (np.flatnonzero(gaps[1:] != gaps[:-1]) + 1).tolist() if np.count_nonzero(gaps) else []
+        )
         for start, stop in itertools.pairwise([0, *edges, len(gaps)]):
             if gaps[start]:  # What came before a silence need not wait for what follows it.
                 parts += [*self._live(None), self._nothing(stop - start)]
@@ -165,7 +167,7 @@ class Utterance:
         return Verdict(*(np.zeros(shape, np.float32) for shape in shapes))
 
     def _shaped(self, verdict: Verdict) -> Verdict:
-        return verdict._replace(gains=self._options.shaped(verdict.gains))
+        return Verdict(self._options.shaped(verdict.gains), verdict.chances)
 
     def _told(self, verdict: Verdict) -> Verdict:
         """The network's own verdict, in which a talker is speech unless it is to be removed."""
@@ -174,4 +176,4 @@ class Utterance:
         chances = with_unnamed_as_other(verdict.chances, self.labels)
         if not self._options.remove_talkers:
             chances = with_talkers_as_speech(chances, self.labels)
-        return verdict._replace(chances=chances)
+        return Verdict(verdict.gains, chances)
