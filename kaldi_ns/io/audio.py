@@ -89,10 +89,16 @@ def audio_files(directory: Path) -> list[Path]:
 
 def write_wav(stream: IO[bytes], sound: Sound) -> None:
     """Write 16-bit PCM, the only kind that Kaldi reads. The stream need not be seekable."""
-    with wave.open(stream, "wb") as file:
+    file = wave.open(stream, "wb")  # noqa: SIM115
+    try:
         file.setparams((sound.channels, 2, sound.rate, sound.length, "NONE", ""))
         for block in sound.blocks:
             file.writeframesraw(as_int16(block.T).tobytes())
+    except BaseException:
+        with contextlib.suppress(OSError):  # It seeks to mend its header, which hides the cause.
+            file.close()
+        raise
+    file.close()
 
 
 def write_audio(path: Path, sound: Sound) -> None:

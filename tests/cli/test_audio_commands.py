@@ -248,3 +248,21 @@ def test_denoise_pcm_writes_as_it_reads_and_lags_at_most_140_ms():
         output += pipe.stdout.read()
     np.testing.assert_array_equal(np.frombuffer(output, "<i2"), np.rint(expected))
     assert Path("changes").read_text().split()[1:3] == ["speech", "begins"]
+
+
+@pytest.mark.usefixtures("kaldi")
+def test_kaldi_reads_a_table_of_denoised_audio_in_every_form(run):
+    write_wav("a.wav", noisy_audio()[0])
+    Path("wav.scp").write_text("a a.wav\nb a.wav\n")
+    Path("listed.scp").write_text("a 1.wav\nb 2.wav\n")
+    for target in ("ark,scp:out.ark,out.scp", "scp:listed.scp"):
+        run("denoise-wav", "scp:wav.scp", target).succeeded()
+    piped = f"ark:{KALDI_NS} denoise-wav scp:wav.scp ark:- |"
+    for source in ("scp:out.scp", "scp:listed.scp", piped):
+        shell(f"wav-copy {shlex.quote(source)} ark:- | cmp - out.ark")
+
+
+def test_a_reader_that_leaves_early_ends_audio_without_an_error():
+    write_wav("a.wav", np.tile(noisy_audio()[0], 15))
+    shell(f"{KALDI_NS} denoise-wav a.wav - 2> log | head -c 100 > start || [ $? = 141 ]")
+    assert "ERROR" not in Path("log").read_text()

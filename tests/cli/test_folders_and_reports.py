@@ -88,7 +88,7 @@ def test_a_report_gives_the_true_figures_and_the_log_names_the_worst(run):
         assert row["speech_seconds"] == pytest.approx(3.9, abs=0.5)
         assert row["noise_removed_db"] > 6
         assert -4 < row["speech_change_db"] <= 0
-    assert report["beep"]["sounds"] in ("beep", "other")
+    assert report["beep"]["sounds"].split()[0] == "beep"
     assert report["snr20"]["sounds"] == ""
     assert "NaN" in report["nan"]["note"]
     assert "no speech found: noise" in result.err
