@@ -72,8 +72,7 @@ class Resynthesis:
             log_gains = np.concatenate([log_gains[:1].repeat(OVERLAP - 1, axis=0), log_gains])
         self._last = log_gains[-1:].copy()
         parts = [self._filter(log_gains[t : t + _BATCH]) for t in range(0, len(log_gains), _BATCH)]
-        samples = parts[0] if len(parts) == 1 else np.concatenate(parts)
-        samples, self._to_drop = samples[self._to_drop :], 0
+        samples, self._to_drop = np.concatenate(parts)[self._to_drop :], 0
         return samples
 
     def finish(self) -> Floats:

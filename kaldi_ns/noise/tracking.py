@@ -33,7 +33,6 @@ def track_noise(
     )
     size = max(2, pairs // options.speech_particles)
     means, variances = filter_noise(block.frames, static.noise, speech, dynamics, size, rng)
-
     return _pooled(means, variances, engine.options.frame_stride)
 
 

@@ -20,13 +20,9 @@ from kaldi_ns.pipeline.models import Models
 from kaldi_ns.pipeline.rate import is_narrowband
 from kaldi_ns.pipeline.reader import FeatureReader, Frames
 from kaldi_ns.pipeline.report import Tally
-from kaldi_ns.pipeline.settings import Settings
+from kaldi_ns.pipeline.settings import AUDIO_MIX_BACK, Settings
 from kaldi_ns.pipeline.suppressor import Details
 from kaldi_ns.pipeline.utterance import Tools, Utterance
-
-# For the model-based methods. Recognisers that were trained on noise are hurt more by the artefacts
-# of their deep gains than by noise.
-_AUDIO_MIX_BACK = 0.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,7 +124,7 @@ class Pipeline:
     def _new_tools(self, options: FeatureOptions, speaker: str | None, for_audio: bool) -> Tools:
         settings = replace(self.settings, features=options)
         share = (
-            _AUDIO_MIX_BACK if for_audio and not self.models.network else options.toolkit.mix_back
+            AUDIO_MIX_BACK if for_audio and not self.models.network else options.toolkit.mix_back
         )
         if settings.suppression.mix_back is None:
             settings = replace(settings, suppression=replace(settings.suppression, mix_back=share))

@@ -10,6 +10,7 @@ import numpy as np
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.config.parser import Values
+from kaldi_ns.config.presets import PRESETS
 from kaldi_ns.features.options import (
     FBANK_OPTIONS,
     MFCC_OPTIONS,
@@ -25,6 +26,9 @@ from kaldi_ns.noise.options import PARTICLE_OPTIONS, SAMPLER_OPTIONS, NoiseOptio
 from kaldi_ns.vts.engine import EngineOptions
 
 NATS_PER_DB = math.log(10) / 10
+# For the model-based methods. Recognisers that were trained on noise are hurt more by the artefacts
+# of their deep gains than by noise.
+AUDIO_MIX_BACK = 0.25
 _RESTRAINT = 0.65
 _WINDOW_LAG = 20  # Milliseconds that audio waits for its windows, before the network sees it.
 
@@ -44,7 +48,8 @@ class SuppressionOptions(Options):
     )
     mix_back: float | None = option(
         None,
-        "Share of the input left in; 0, but 0.45 for Whisper and 0.25 in audio with no network",
+        f"Share of the input left in; 0, but {PRESETS['whisper'].mix_back} for Whisper "
+        f"and {AUDIO_MIX_BACK} in audio with no network",
         within=(0, 1),
     )
     restraint: float | None = option(

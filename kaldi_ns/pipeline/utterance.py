@@ -118,9 +118,7 @@ class Utterance:
     def accept(self, log_mel: Floats) -> Verdict:
         """Take more frames of live input, and answer for the oldest that have no answer yet."""
         gaps, parts = silent(log_mel, self._features), []
-        edges = (
-            (np.flatnonzero(gaps[1:] != gaps[:-1]) + 1).tolist() if np.count_nonzero(gaps) else []
-        )
+        edges = (np.flatnonzero(gaps[1:] != gaps[:-1]) + 1).tolist()
         for start, stop in itertools.pairwise([0, *edges, len(gaps)]):
             if gaps[start]:  # What came before a silence need not wait for what follows it.
                 parts += [*self._live(None), self._nothing(stop - start)]

@@ -82,8 +82,8 @@ def _group(
         heard = float32(noisy + colour)
         viewer = Viewer(features).preview(heard) if whole else Viewer(features)
         cuts.append((*viewer(heard), heard, float32(wanted + colour), rows[:, 2 * bins :]))
-    *views, heard, wanted, labels = map(np.array, zip(*cuts, strict=True))
-    return Group(features, examples.remove_talkers, Views(*views), heard, wanted, labels)
+    steps, excess, *rest = map(np.array, zip(*cuts, strict=True))
+    return Group(features, examples.remove_talkers, Views(steps, excess), *rest)
 
 
 def _grain(noisy: Floats) -> Floats:

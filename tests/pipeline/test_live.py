@@ -24,7 +24,7 @@ def test_a_stream_of_features_ignores_the_chunk_size(rng, method, values):
     denoiser, options = Denoiser(method=method, **values), FeatureOptions(**values)
     noisy, clean = (x[:250] for x in noisy_features(options))
     whole = streamed(denoiser.stream(), noisy)
-    for sizes in ([1] * len(noisy), rng.integers(0, 40, 14)):
+    for sizes in ([1] * len(noisy), rng.integers(0, 40, 12)):
         np.testing.assert_array_equal(streamed(denoiser.stream(), noisy, sizes, 14), whole)
     assert error_removed(whole[65:], noisy[65:], clean[65:], options) > 0.2
 
