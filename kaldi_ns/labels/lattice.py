@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.labels.graph import SearchGraph, Trigrams
 
@@ -22,6 +22,12 @@ class Lattice(NamedTuple):
     margin: Floats  # (T, S) best path through a cell, less the best of all; -inf if pruned
     future: Floats  # (T, S) best score from a cell to the end
 
+    def past(self, step: int) -> Floats:
+        """(S,) score of the best path up to each state of a step, less the best of them."""
+        alive = self.margin[step] > -np.inf
+        scores = self.margin[step] - np.where(alive, self.future[step], 0)
+        return float32(scores - scores.max())
+
 
 class Path(NamedTuple):
     score: float
@@ -30,7 +36,17 @@ class Path(NamedTuple):
 
 def bigram_pass(graph: SearchGraph, emissions: Floats, beam: float) -> Lattice:
     """Search (T, S) log-likelihoods, where -inf rules a state out. A word cannot follow itself."""
-    return Lattice(emissions, *_bigram_pass(*graph, emissions, float(beam)))
+    start = graph.bigram[-1, graph.word] + graph.enter
+    end = graph.leave + graph.bigram[graph.word, -1]
+    return Lattice(emissions, *_bigram_pass(*graph, emissions, start, end, float(beam)))
+
+
+def open_pass(graph: SearchGraph, emissions: Floats, beam: float, before: Floats | None) -> Lattice:
+    """`bigram_pass` on steps that more will follow. `before` is `past` of the step before them."""
+    start, free = graph.bigram[-1, graph.word] + graph.enter, np.zeros_like(graph.enter)
+    steps = emissions if before is None else np.vstack([before, emissions])
+    found = _bigram_pass(*graph, steps, start if before is None else free, free, float(beam))
+    return Lattice(emissions, *(scores[-len(emissions) :] for scores in found))
 
 
 def trigram_pass(
@@ -70,16 +86,18 @@ def _bigram_pass(
     stay: Floats,
     bigram: Floats,
     emissions: Floats,
+    start: Floats,
+    end: Floats,
     beam: float,
 ) -> tuple[Floats, Floats]:
-    graph, edge = SearchGraph(word, first, enter, leave, stay, bigram), len(first) - 1
+    graph = SearchGraph(word, first, enter, leave, stay, bigram)
     steps, size = emissions.shape
     past, future = np.full((steps, size), -np.inf), np.full((steps, size), -np.inf)
     alive, counts = np.empty((steps, size), np.int32), np.zeros(steps, np.int64)
     for t in range(steps):
         best = -np.inf
         for state in _above(emissions[t], -np.inf, alive[t]):
-            score = bigram[edge, word[state]] + enter[state] if t == 0 else -np.inf
+            score = start[state] if t == 0 else -np.inf
             for source in alive[t - 1, : counts[t - 1]]:
                 arc = _arc(graph, source, state, bigram[word[source], word[state]])
                 score = max(score, past[t - 1, source] + arc)
@@ -89,7 +107,7 @@ def _bigram_pass(
 
     best = -np.inf
     for state in alive[-1, : counts[-1]]:
-        future[-1, state] = leave[state] + bigram[word[state], edge]
+        future[-1, state] = end[state]
         best = max(best, past[-1, state] + future[-1, state])
     margin = np.full((steps, size), -np.inf, np.float32)
     for t in range(steps - 1, -1, -1):

@@ -18,6 +18,7 @@ from kaldi_ns.labels.naming import confidences, log_odds_of, named_if_sure, with
 from kaldi_ns.labels.stretches import SPEECH, TALKER, with_talkers_as_speech
 from kaldi_ns.models.labels import STEP, detector_input
 from kaldi_ns.models.mixture import Mixture
+from kaldi_ns.models.network import Past
 from kaldi_ns.vts.survey import Level, survey
 
 _MOST_MISMATCH = 30.0  # A frame that fits no model well must not outvote its neighbours.
@@ -71,14 +72,14 @@ class LabelSearch:
         options: SearchOptions,
         remove_talkers: bool,
     ) -> None:
-        self.labels, self._options = model.labels, options
+        self.labels, self.options = model.labels, options
         self._to_model = bin_map(features, model.acoustics.features)
         if self._to_model.covered.sum() < 4:
             raise InputError("The features' band hardly overlaps that of the label model")
         self._detector = model.acoustics.detector if options.detector_scale else None
         graph = build_graph(model)
         states = states_of(graph)
-        self._graph = compile_graph(graph, options.lm_scale, options.insertion_penalty)
+        self.graph = compile_graph(graph, options.lm_scale, options.insertion_penalty)
         rescorer = model.trigram if options.trigram else model.bigram
         self._trigrams = compile_trigrams(rescorer, list(model.lexicon), options.lm_scale)
         self._models = OverlapModels(
@@ -90,7 +91,7 @@ class LabelSearch:
         self._remove_talkers = remove_talkers
         self._voices = [n == SPEECH or (n == TALKER and not remove_talkers) for n in self.labels]
         self._network_bias = float32([_SPEECH_BIAS] + [_EVENT_BIAS] * (len(self.labels) - 1))
-        self._reported = (
+        self.reported = (
             self._members if remove_talkers else with_talkers_as_speech(self._members, self.labels)
         )
 
@@ -110,17 +111,10 @@ class LabelSearch:
         If `strict`, a block with only faint signs of speech has none. That suits a voice detector,
         but not the denoiser, which would then remove speech that is deep in noise.
         """
-        frames = self._to_model.convert(log_mel)
-        found = survey(frames)
-        options, level = self._options, found.level.joined(earlier).value
-        frames, background = frames - np.float32(level), found.background(1, level)
-        middles = np.minimum(np.arange(0, len(frames), STEP) + STEP // 2, len(frames) - 1)
-        heard = None if heard is None else heard[middles]
-        log_odds = self._log_odds(frames, background, heard, strict)
-        emissions = self._emissions(frames[middles], background, log_odds)
-        lattice = bigram_pass(self._graph, emissions, options.beam)
-        odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
-        confidence = weights = np.minimum(odds @ self._reported / odds.sum(1, keepdims=True), 1)
+        frames, background, level = self.surveyed(log_mel, earlier)
+        log_odds, emissions = self.scored(frames, background, heard, strict)
+        lattice = bigram_pass(self.graph, emissions, self.options.beam)
+        confidence = weights = self.shares(lattice)
         if self._detector:
             confidence = confidences(log_odds, self.labels, self._remove_talkers)
 
@@ -129,34 +123,58 @@ class LabelSearch:
 
         answers = self._answers(lattice, confidence, count, np.arange(len(frames))[own] // STEP)
         hypotheses = [Hypothesis(score, per_frame(present)) for score, present in answers]
-        return Recognition(hypotheses, per_frame(weights), per_frame(confidence), found.level)
+        return Recognition(hypotheses, per_frame(weights), per_frame(confidence), level)
+
+    def surveyed(self, log_mel: Floats, earlier: Level) -> tuple[Floats, Mixture, Level]:
+        """The frames and their background as the models take them, and their own level."""
+        frames = self._to_model.convert(log_mel)
+        found = survey(frames)
+        level = found.level.joined(earlier).value
+        return frames - np.float32(level), found.background(1, level), found.level
+
+    def scored(
+        self,
+        frames: Floats,
+        background: Mixture,
+        heard: Floats | None = None,
+        strict: bool = False,
+        past: Past | None = None,
+    ) -> tuple[Floats, Floats]:
+        """(steps, labels) log odds of the networks, and (steps, states) scores of all models."""
+        middles = np.minimum(np.arange(0, len(frames), STEP) + STEP // 2, len(frames) - 1)
+        log_odds = np.zeros((len(middles), len(self.labels)), np.float32)
+        if self._detector:
+            detected = self._detector(detector_input(frames, background.means[0]), past)
+            log_odds = self._log_odds(detected, None if heard is None else heard[middles], strict)
+        return log_odds, self._emissions(frames[middles], background, log_odds)
+
+    def shares(self, lattice: Lattice) -> Floats:
+        """(steps, labels) share of a lattice that has each label."""
+        odds = np.exp(np.maximum(np.float32(_CONFIDENCE_SCALE) * lattice.margin, -30))
+        return float32(np.minimum(odds @ self.reported / odds.sum(1, keepdims=True), 1))
 
     def _answers(
         self, lattice: Lattice, confidence: Floats, count: int, own: Ints
     ) -> list[Hypothesis]:
         """The best answers, by steps. Paths that tell the same of the steps `own` count once."""
-        options, distinct = self._options, dict[bytes, Hypothesis]()
+        options, distinct = self.options, dict[bytes, Hypothesis]()
         beam = options.lattice_beam if count == 1 else max(options.lattice_beam, options.beam)
         asked = 1 if count == 1 else max(count, _LEAST_PATHS)
-        for score, states in trigram_pass(self._graph, self._trigrams, lattice, beam, asked):
-            present = self._reported[states] > 0
+        for score, states in trigram_pass(self.graph, self._trigrams, lattice, beam, asked):
+            present = self.reported[states] > 0
             if self._detector:
                 present = named_if_sure(present, confidence, self.labels)
             distinct.setdefault(present[own].tobytes(), Hypothesis(score, present))
         return list(distinct.values())[:count]
 
-    def _log_odds(
-        self, frames: Floats, background: Mixture, heard: Floats | None, strict: bool
-    ) -> Floats:
+    def _log_odds(self, detected: Floats, heard: Floats | None, strict: bool) -> Floats:
         """(steps, labels) evidence of the detector, and of the gain network where it has any."""
-        if self._detector is None:
-            return np.zeros((-(-len(frames) // STEP), len(self.labels)), np.float32)
-        detected = self._detector(detector_input(frames, background.means[0]))
         sources = [detected] if heard is None else [detected, log_odds_of(heard)]
-        log_odds = self._pooled(*sources)
-        if strict and log_odds[:, self._voices].max() < self._options.speech_threshold:
-            log_odds[:, self._voices] = -_MOST_MISMATCH
-            return log_odds
+        if strict:
+            log_odds = self._pooled(*sources)
+            if log_odds[:, self._voices].max() < self.options.speech_threshold:
+                log_odds[:, self._voices] = -_MOST_MISMATCH
+                return log_odds
         return self._pooled(*(with_any_voice(source, self._voices) for source in sources))
 
     def _pooled(self, detected: Floats, heard: Floats | None = None) -> Floats:
@@ -168,7 +186,7 @@ class LabelSearch:
 
     def _emissions(self, steps: Floats, background: Mixture, log_odds: Floats) -> Floats:
         """(steps, states) scores. The detector is a fast match: it says what is worth composing."""
-        options, matches = self._options, log_odds @ self._members.T
+        options, matches = self.options, log_odds @ self._members.T
         wanted = matches >= matches.max(1, keepdims=True) - options.detector_beam
         scores = self._models.log_likelihoods(steps, background, wanted)
         scores = np.maximum(scores - scores.max(1, keepdims=True), -_MOST_MISMATCH)

@@ -114,11 +114,14 @@ class Run:
     def __init__(self, network: Prepared, hop: int = 500, ahead: int = 50) -> None:
         self._network, self._hop, self._ahead = network, hop, ahead
         self._viewer, bins = Viewer(network.features), network.features.bins
-        self._restraint = Restraint(bins, network.restraint) if network.restraint else None
+        self._restraint = (
+            Restraint(network.features, network.restraint) if network.restraint else None
+        )
         self._states = np.zeros((FORWARD_LAYERS, 2, network.width), np.float32)
         self._unread: Floats = np.empty((0, bins), np.float32)
         # Of the steps that have been read, and not yet answered for:
-        self._excess, self._hidden = self._unread, np.empty((0, network.width), np.float32)
+        self._frames = self._excess = self._unread
+        self._hidden = np.empty((0, network.width), np.float32)
 
     @property
     def wanted(self) -> int:
@@ -161,6 +164,7 @@ class Run:
         self._hidden = np.concatenate([self._hidden, _normalised(hidden)])
         self._excess = np.concatenate([self._excess, views.excess])
         if self._restraint:
+            self._frames = np.concatenate([self._frames, frames])
             self._restraint.hear(views.excess)
 
     def _answer(self, steps: int) -> Verdict:
@@ -170,7 +174,8 @@ class Run:
         head = network.head(np.concatenate([hidden[:steps], back[:steps]], axis=1))
         gains, chances = _gains(network.exit(_silu(head)), self._excess)
         if self._restraint:
-            self._restraint.apply(gains, chances)
+            self._restraint.apply(self._frames, gains, chances)
+            self._frames = self._frames[len(gains) :]
         self._hidden, self._excess = hidden[steps:], self._excess[len(gains) :]
         return Verdict(gains, chances)
 

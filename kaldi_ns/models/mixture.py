@@ -31,6 +31,11 @@ class Moments(NamedTuple):
     def plus(self, other: Self) -> Self:
         return type(self)(*(ours + theirs for ours, theirs in zip(self, other, strict=True)))
 
+    def shifted(self, offset: float) -> Self:
+        """Of the same frames with `offset` added to each value."""
+        sums = self.sums + offset * self.counts[:, None]
+        return type(self)(self.counts, sums, self.squares + offset * (self.sums + sums))
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture:

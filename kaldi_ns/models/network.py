@@ -55,20 +55,36 @@ class Network:
             exit_bias=np.r_[self.exit_bias, other.exit_bias],
         )
 
-    def __call__(self, frames: Floats) -> Floats:
+    def __call__(self, frames: Floats, past: "Past | None" = None) -> Floats:
         """(steps, outputs) from (frames, inputs)."""
-        return self.hidden(stacked(frames, self.stride)) @ self.exit + self.exit_bias
+        return self.hidden(stacked(frames, self.stride), past) @ self.exit + self.exit_bias
 
-    def hidden(self, steps: Floats) -> Floats:
+    def hidden(self, steps: Floats, past: "Past | None" = None) -> Floats:
         """(steps, width) activations of the last layer."""
         state = steps @ self.entry
         state += self.biases[0]
         active = np.maximum(state, 0)
-        for weights, bias, dilation in zip(
-            self.layers, self.biases[1:], self.dilations, strict=True
-        ):
-            active = _add_taps(state, _taps(active, weights), bias, int(dilation))
+        for layer, dilation in enumerate(self.dilations.tolist()):
+            taps = _taps(active, self.layers[layer])
+            if past:
+                taps = past.before(taps, layer, dilation, self.stride)
+            active = _add_taps(state, taps, self.biases[layer + 1], dilation)
         return active
+
+
+class Past:
+    """What each layer made of the last steps of live input, so that they need not come again."""
+
+    def __init__(self) -> None:
+        self.own = 0  # The frames of the next call that will not be in the one after it.
+        self._taps: dict[int, Floats] = {}
+
+    def before(self, taps: Floats, layer: int, dilation: int, stride: int) -> Floats:
+        """A layer's taps, after those of as many earlier steps as it can see."""
+        earlier = self._taps.get(layer, taps[:0])
+        taps = np.concatenate([earlier, taps])
+        self._taps[layer] = taps[: len(earlier) + self.own // stride][-dilation:]
+        return taps
 
 
 def new_network(
@@ -111,12 +127,13 @@ def _taps(active: Floats, weights: Floats) -> Floats:
 
 @kernel
 def _add_taps(state: Floats, taps: Floats, bias: Floats, dilation: int) -> Floats:
-    """Add each step's three taps to the state, and return the state rectified."""
+    """Add each step's three taps to the state, and return it rectified. Taps may start earlier."""
     width, active = state.shape[1], np.empty_like(state)
     for t in range(len(state)):
-        has_past, has_future = t >= dilation, t + dilation < len(state)
-        past, now = taps[t - dilation * has_past, :width], taps[t, width : 2 * width]
-        future = taps[t + dilation * has_future, 2 * width :]
+        at = t + len(taps) - len(state)
+        has_past, has_future = at >= dilation, at + dilation < len(taps)
+        past, now = taps[at - dilation * has_past, :width], taps[at, width : 2 * width]
+        future = taps[at + dilation * has_future, 2 * width :]
         for c in range(width):
             state[t, c] += bias[c] + now[c] + f32(has_past) * past[c] + f32(has_future) * future[c]
             active[t, c] = max(state[t, c], f32(0))

@@ -9,11 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats, Ints
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns._numeric.fastmath import times
 from kaldi_ns._numeric.jit import helper, inner, kernel
+from kaldi_ns.models.mixture import Moments
+from kaldi_ns.noise.carry import Learned
 from kaldi_ns.noise.options import MAX_CLUSTERS, NoiseOptions
 from kaldi_ns.noise.sources import Sources
+from kaldi_ns.vts.estimates import Estimate
 
 UNSEATED = -1
 _RATE_FLOOR = 1e-4  # Constant frames would make the Gamma's rate zero.
@@ -45,13 +48,15 @@ class Clusters(NamedTuple):
 class Partition:
     """The state that a sampler keeps between sweeps: which slot each frame is in."""
 
-    def __init__(self, sources: Sources, options: NoiseOptions) -> None:
+    def __init__(self, sources: Sources, options: NoiseOptions, earlier: Learned) -> None:
         shape, bases = float(options.prior_shape), len(sources.means)
         rate = shape * sources.variances.astype(np.float64)
         self.prior = Prior(
             sources.means.astype(np.float64), rate, float(options.prior_precision), shape
         )
         self.base = np.arange(2 * bases + MAX_CLUSTERS) % bases
+        self._earlier = slice(2 * bases, 2 * bases + len(earlier.bases))
+        self.base[self._earlier], self.earlier = earlier.bases, earlier.moments
         self._starts_empty = options.start_empty
         self.assignment: Ints = np.empty(0, np.int64)
 
@@ -64,14 +69,32 @@ class Partition:
             seats = len(self.prior.mean) + posterior.argmax(1)
             self.assignment = np.full_like(seats, UNSEATED) if self._starts_empty else seats
 
+    def learned(self, estimate: Estimate) -> Learned:
+        """Each slot's statistics, with the values that were last seated."""
+        seats = float32(self.assignment[:, None] == np.arange(len(self.base)))
+        moments = Moments.of(estimate.mean, seats, estimate.variance)
+        for total, earlier in zip(moments, self.earlier, strict=True):
+            total[self._earlier] += earlier
+        return Learned(self.base, moments)
+
 
 @helper
-def gather(prior: Prior, base: Ints, assignment: Ints, values: Floats, spread: Floats) -> Clusters:
-    """Clusters of (T, D) values that are known up to the variances in `spread`."""
+def gather(
+    prior: Prior, base: Ints, earlier: Moments, assignment: Ints, values: Floats, spread: Floats
+) -> Clusters:
+    """Clusters of (T, D) values that are known up to the variances in `spread`.
+
+    Those that `earlier` frames made have the slots after the first two for each base.
+    """
     slots, bins = len(base), values.shape[1]
     wide = np.zeros((4, slots, bins))
     counts, log_norm, scores = np.zeros(slots), np.zeros(slots), np.zeros(slots)
     clusters = Clusters(prior, base, counts, wide[0], wide[1], wide[2], wide[3], log_norm, scores)
+    for i in range(len(earlier.counts)):
+        slot = 2 * len(prior.mean) + i
+        counts[slot] = earlier.counts[i]
+        for d in range(bins):
+            wide[0, slot, d], wide[1, slot, d] = earlier.sums[i, d], earlier.squares[i, d]
     for t in range(len(values)):
         if assignment[t] != UNSEATED:
             count(clusters, assignment[t], values, spread, t, 1.0)

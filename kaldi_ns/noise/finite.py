@@ -6,6 +6,7 @@ import numpy as np
 
 from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.models.mixture import Mixture, Moments
+from kaldi_ns.noise.carry import Learned
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.vts.engine import Noise
 from kaldi_ns.vts.estimates import Estimate
@@ -16,16 +17,18 @@ _BIC_ROUNDS = 8
 class FiniteMixture:
     """A learner that keeps the number of Gaussians that it starts with. One is plain VTS."""
 
-    def __init__(self, sources: Sources) -> None:
+    def __init__(self, sources: Sources, earlier: Learned | None = None) -> None:
         start = Mixture(sources.weights, sources.means, sources.variances)
         self._frames = len(sources.gate)
         self._anchor = start.moments(len(start))  # One frame each, so that none starves.
+        self._earlier = earlier.moments if earlier and len(earlier.bases) == len(start) else None
         self.estimate = Estimate(start.means[:0], start.variances[:0])  # That of the last update.
 
     def update(self, estimate: Estimate, posterior: Floats) -> Noise:
         moments = Moments.of(estimate.mean, posterior, estimate.variance)
+        moments = moments.plus(self._earlier) if self._earlier else moments
         mixture = Mixture.from_moments(moments.plus(self._anchor))
-        self.estimate = estimate
+        self.estimate, self.learned = estimate, Learned(np.arange(len(mixture)), moments)
         return Noise(mixture.means, mixture.variances, np.tile(mixture.weights, (self._frames, 1)))
 
 

@@ -3,6 +3,7 @@
 from typing import NamedTuple, Protocol
 
 from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns.noise.carry import Carry
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.vts.engine import Channel, Engine, Noise
 from kaldi_ns.vts.estimates import Estimate, noise_estimate
@@ -12,6 +13,8 @@ class Block(NamedTuple):
     frames: Floats  # (T, D), relative to the speech's level
     speech: Floats | None  # (T,) probability that the labels give to speech
     earlier: Channel  # What earlier blocks showed of the channel.
+    before: Floats | None = None  # (K,) posterior of the speech in a stream's last frame
+    carry: Carry | None = None
 
 
 class Learner(Protocol):

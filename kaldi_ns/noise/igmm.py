@@ -8,6 +8,8 @@ import numpy as np
 
 from kaldi_ns._numeric.arrays import Floats, Ints
 from kaldi_ns._numeric.jit import kernel
+from kaldi_ns.models.mixture import Moments
+from kaldi_ns.noise.carry import Learned
 from kaldi_ns.noise.clusters import UNSEATED, Partition, Prior, gather, occupied, seat, unseat
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources
@@ -19,19 +21,28 @@ class InfiniteMixture:
     """A learner whose every update is one sweep of collapsed Gibbs sampling."""
 
     def __init__(
-        self, sources: Sources, options: NoiseOptions, stride: int, rng: np.random.Generator
+        self,
+        sources: Sources,
+        options: NoiseOptions,
+        stride: int,
+        rng: np.random.Generator,
+        earlier: Learned | None = None,
     ) -> None:
-        self.partition = Partition(sources, options)
+        self.partition = Partition(
+            sources, options, earlier or Learned.nothing(sources.means.shape[1])
+        )
         self._sources, self._stride, self._rng = sources, stride, rng
         self._concentration = float(options.concentration)
 
     def update(self, estimate: Estimate, posterior: Floats) -> Noise:
         partition, sources, frames = self.partition, self._sources, len(posterior)
         partition.start(posterior)
+        self._estimate = estimate
         return Noise(
             *_sweep(
                 *partition.prior,
                 partition.base,
+                *partition.earlier,
                 partition.assignment,
                 *estimate,
                 sources.weights,
@@ -44,6 +55,10 @@ class InfiniteMixture:
             )
         )
 
+    @property
+    def learned(self) -> Learned:
+        return self.partition.learned(self._estimate)
+
 
 @kernel
 def _sweep(
@@ -52,6 +67,9 @@ def _sweep(
     precision: float,
     shape: float,
     base: Ints,
+    counts: Floats,
+    sums: Floats,
+    squares: Floats,
     assignment: Ints,
     values: Floats,
     spread: Floats,
@@ -65,11 +83,13 @@ def _sweep(
 ) -> tuple[Floats, Floats, Floats]:
     """Reseat every frame (algorithm 1, lines 8 to 16), and return the arrays of a `Noise`."""
     prior = Prior(prior_mean, prior_rate, precision, shape)
-    clusters = gather(prior, base, assignment, values, spread)
+    clusters = gather(prior, base, Moments(counts, sums, squares), assignment, values, spread)
     guests = np.zeros(gate.shape[1])
     for slot in range(len(base)):
         guests[group[base[slot]]] += clusters.counts[slot]
     weights, slots = np.empty(len(base)), max(assignment.max() + 1, len(group))
+    if len(counts):
+        slots = max(slots, 2 * len(group) + len(counts))
     for t in order:
         if assignment[t] != UNSEATED:
             unseat(clusters, assignment[t], values, spread, t)

@@ -11,6 +11,9 @@ from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.sources import Sources
 from kaldi_ns.noise.tracking import track_noise
 from kaldi_ns.vts.engine import Engine
+from kaldi_ns.vts.estimates import Estimate
+
+_ENOUGH_FOR_BIC = 100  # Estimated frames.
 
 
 class Method(NamedTuple):
@@ -56,21 +59,41 @@ def estimate_noise(
 ) -> Fit:
     """Fit the noise. Given several starting points, a finite mixture keeps the best by BIC."""
     if method.finite:
-        first, *_ = candidates
-        learner = FiniteMixture(first)
-        fit = fit_noise(engine, block, first, learner, options.iterations)
-        if len(candidates) == 1:
-            return fit
-        best = min(candidates, key=lambda sources: bic(learner.estimate, len(sources.weights)))
-        if best is first:
-            return fit
-        return fit_noise(engine, block, best, FiniteMixture(best), options.iterations)
-    (sources,) = candidates
-    sampler = None
+        return _fit_finite(engine, block, candidates, options.iterations)
+    (sources,), sampler, carry = candidates, None, block.carry
     if method.samples(options):
-        sampler = InfiniteMixture(sources, options, engine.options.frame_stride, rng)
+        earlier = carry.learned(sources) if carry else None
+        sampler = InfiniteMixture(sources, options, engine.options.frame_stride, rng, earlier)
     fit = fit_noise(engine, block, sources, sampler, options.iterations)
+    if carry and sampler:
+        carry.keep(sources, sampler.learned, every=False)
     if method.particles:
         pairs = options.particles or method.particles
         return Fit(track_noise(engine, block, fit, options, pairs, rng), fit.channel)
     return fit
+
+
+def _fit_finite(engine: Engine, block: Block, candidates: list[Sources], iterations: int) -> Fit:
+    """A stream keeps to one of the candidates until it has enough frames to choose again."""
+    carry = block.carry
+    sources = candidates[carry.size if carry else 0]
+    learner = FiniteMixture(sources, carry.learned(sources) if carry else None)
+    fit = fit_noise(engine, block, sources, learner, iterations)
+    if carry:
+        carry.keep(sources, learner.learned, every=True)
+    if len(candidates) == 1:
+        return fit
+    if carry:
+        carry.estimates.append(learner.estimate)
+        if sum(len(estimate.mean) for estimate in carry.estimates) >= _ENOUGH_FOR_BIC:
+            estimate = Estimate(*map(np.concatenate, zip(*carry.estimates, strict=True)))
+            carry.size, carry.estimates = _best(candidates, estimate), []
+    elif best := _best(candidates, learner.estimate):
+        return fit_noise(
+            engine, block, candidates[best], FiniteMixture(candidates[best]), iterations
+        )
+    return fit
+
+
+def _best(candidates: list[Sources], estimate: Estimate) -> int:
+    return int(np.argmin([bic(estimate, len(sources.weights)) for sources in candidates]))

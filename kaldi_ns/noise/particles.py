@@ -48,16 +48,34 @@ class Swarm(NamedTuple):
     home: Ints  # (N,)
 
 
+class Start(NamedTuple):
+    """What the frames before a block left. The filter puts those of frame `own` - 1 in `swarm`."""
+
+    swarm: Swarm  # A particle whose home is -1 has yet to be born.
+    sounding: Floats  # (L,) the homes' prior in the last frame
+    means: Floats  # (frames, D) the last estimates
+    own: int
+
+    @classmethod
+    def afresh(cls, homes: Noise, size: int) -> "Start":
+        mean, variance = np.zeros((2, homes.means.shape[1], size), np.float32)
+        swarm = Swarm(mean, variance, np.full(size, -1))
+        return cls(swarm, float32(homes.prior[0]), homes.means[:0], 0)
+
+
 def filter_noise(
     frames: Floats,
     homes: Noise,
     speech: SpeechParticles,
     dynamics: Dynamics,
-    size: int,
+    start: Start,
     rng: np.random.Generator,
 ) -> tuple[Floats, Floats]:
     """(T, D) means and variances of the noise, given each frame and those before it."""
-    return _filter(frames, *homes[:2], float32(homes.prior), *speech, dynamics, size, rng)
+    prior = np.vstack([start.sounding, homes.prior], dtype=np.float32)
+    means = np.vstack([start.means, frames], dtype=np.float32)
+    given = *homes[:2], prior, *speech, dynamics, *start.swarm, start.own
+    return means[len(start.means) :], _filter(frames, *given, means, rng)
 
 
 @kernel
@@ -71,28 +89,48 @@ def _filter(
     speech_log_weight: Floats,
     error: Floats,
     dynamics: Dynamics,
-    size: int,
+    start_mean: Floats,
+    start_variance: Floats,
+    start_home: Ints,
+    own: int,
+    means: Floats,
     rng: np.random.Generator,
-) -> tuple[Floats, Floats]:
-    homes, bins = Noise(home_mean, home_variance, prior), frames.shape[1]
+) -> Floats:
+    """Fill the end of `means`, and return the variances. `prior` starts a frame early."""
+    homes, start = (
+        Noise(home_mean, home_variance, prior),
+        Swarm(start_mean, start_variance, start_home),
+    )
     speech = SpeechParticles(speech_mean, speech_variance, speech_log_weight, error)
-    voices = speech_mean.shape[1]
+    (bins, size), voices = start_mean.shape, speech_mean.shape[1]
     swarm, pairs = _swarm(bins, size), _swarm(bins, _padded(size * voices))
-    scores, parents = np.empty(len(pairs.home), np.float32), np.zeros(size, np.int64)
-    means, variances = np.empty_like(frames), np.empty_like(frames)
+    scores, parents = np.empty(len(pairs.home), np.float32), np.arange(size)
+    variances = np.empty_like(frames)
+    _copy(start, parents, pairs)
     for t in range(len(frames)):
+        row = t + len(means) - len(frames)
         copies = _next_swarm(swarm, pairs, parents, homes, t, dynamics, rng)
-        if t > 0 and dynamics.polyak_frames:
-            _average(swarm, means[max(0, t - dynamics.polyak_frames) : t])
+        if row > 0 and dynamics.polyak_frames:
+            _average(swarm, means[max(0, row - dynamics.polyak_frames) : row])
         count = len(copies) * voices
         padded, weights = scores[: _padded(count)], scores[:count]
         _update(swarm, copies, frames[t], speech, t, dynamics, pairs, padded)
         _normalise(weights)
         padded[count:] = 0
-        _collapse(pairs, padded, means[t], variances[t])
+        _collapse(pairs, padded, means[row], variances[t])
         for n, pair in enumerate(residual_resample(weights, size, rng)):
             parents[n] = _move(pair, weights, len(copies), rng)
-    return means, variances
+        if t == own - 1:
+            _copy(pairs, parents, start)
+    return variances
+
+
+@inner
+def _copy(source: Swarm, chosen: Ints, target: Swarm) -> None:
+    for n, p in enumerate(chosen):
+        target.home[n] = source.home[p]
+        for d in range(len(source.mean)):
+            target.mean[d, n], target.variance[d, n] = source.mean[d, p], source.variance[d, p]
 
 
 @inner
@@ -138,7 +176,7 @@ def _births(homes: Noise, t: int, current: Ints, renewal: float, rng: np.random.
 
     Half the particles go to a sound that starts, and none outlives its own.
     """
-    now, before = homes.prior[t], homes.prior[max(t - 1, 0)]
+    now, before = homes.prior[t + 1], homes.prior[t]
     sounding, starting = np.cumsum(now), np.empty_like(now)
     total, births = f32(0), np.full(len(current), -1)
     for home in range(len(now)):
@@ -147,7 +185,7 @@ def _births(homes: Noise, t: int, current: Ints, renewal: float, rng: np.random.
     for n in range(len(current)):
         if total > 0 and n % 2:
             births[n] = _pick(starting, rng.random())
-        elif t == 0 or now[current[n]] == 0 or rng.random() < renewal:
+        elif current[n] < 0 or now[current[n]] == 0 or rng.random() < renewal:
             births[n] = _pick(sounding, rng.random())
     return births
 

@@ -1,6 +1,6 @@
 """What is known of a block's noise before it is estimated: a background, and labelled events."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +23,7 @@ class Sources(NamedTuple):
     weights: Floats  # (B,) within the group
     group: Ints  # (B,)
     gate: Floats  # (T, G) weight of each group in each frame
+    events: Sequence[tuple[int, ...]] = ((),)  # (G,) those that each group has
 
     @classmethod
     def unlabelled(cls, background: Mixture, frames: int) -> "Sources":
@@ -58,7 +59,14 @@ class Sources(NamedTuple):
             np.concatenate([mixture.weights for mixture in mixtures]),
             np.repeat(np.arange(len(mixtures)), [len(mixture) for mixture in mixtures]),
             float32(np.transpose(gates)),
+            [(), *sorted(sets)],
         )
+
+    @property
+    def names(self) -> list[Hashable]:
+        """(B,) what each Gaussian stands for, by which it is known among other frames' sources."""
+        groups = self.group.tolist()
+        return [(self.events[g], b - groups.index(g)) for b, g in enumerate(groups)]
 
     def noise(self, stride: int = 1) -> Noise:
         """The Gaussians as they are, for every nth frame."""

@@ -6,7 +6,7 @@ from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.fitting import Block, Fit
 from kaldi_ns.noise.options import NoiseOptions
-from kaldi_ns.noise.particles import Dynamics, SpeechParticles, filter_noise
+from kaldi_ns.noise.particles import Dynamics, SpeechParticles, Start, filter_noise
 from kaldi_ns.vts.compose import Expansion, compose
 from kaldi_ns.vts.engine import Engine, Noise
 
@@ -32,7 +32,11 @@ def track_noise(
         engine.fine.scale,
     )
     size = max(2, pairs // options.speech_particles)
-    means, variances = filter_noise(block.frames, static.noise, speech, dynamics, size, rng)
+    homes, carry = static.noise, block.carry
+    start = carry.particles(homes, size) if carry else Start.afresh(homes, size)
+    means, variances = filter_noise(block.frames, homes, speech, dynamics, start, rng)
+    if carry:
+        carry.keep_particles(homes, start, means, options.polyak_frames)
     return _pooled(means, variances, engine.options.frame_stride)
 
 
@@ -62,7 +66,7 @@ def _speech_particles(
         error = _noisy_variance(mixture, weights, static.noise, engine.options.expansion)
         return SpeechParticles(samples, 0 * spread, np.zeros_like(chosen, np.float32), error)
     # A few samples in so many dimensions all miss, so take the likeliest Gaussians whole.
-    posterior = engine.final(block.frames, *static, block.speech).posteriors.speech
+    posterior = engine.final(block.frames, *static, block.speech, block.before).posteriors.speech
     chosen = np.argpartition(-posterior, count - 1, axis=1)[:, :count]
     log_weights = float32(np.log(mixture.weights[chosen]))
     error = np.full_like(block.frames, _ERROR_VARIANCE)

@@ -1,4 +1,4 @@
-"""Long and live input: overlapping blocks of frames, each handing its memory to the next."""
+"""Long input: overlapping blocks of frames, each handing its memory to the next."""
 
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
@@ -16,8 +16,6 @@ _FADE = 20  # Frames at each side of a boundary over which one block gives way t
 _STEADY = 400  # Frames that a background must last to get blocks of its own,
 _CHANGE = 1.0  # and the nats by which it must differ.
 _STEP = 10
-
-_STREAM_PAST = 400
 
 
 class Window(NamedTuple):
@@ -88,38 +86,3 @@ def stitched(frames: int, blocks: Iterable[tuple[Window, Sequence[Floats]]]) -> 
             old[: len(ramp)] += (ramp * (new[: len(ramp)] - old[: len(ramp)]).T).T
             old[len(ramp) :] = new[len(ramp) :]
     return results
-
-
-class SlidingWindows:
-    """Windows over frames as they arrive. Where they fall depends only on the count of frames."""
-
-    def __init__(self, hop: int, ahead: int) -> None:
-        self._hop, self._ahead = hop, ahead
-        self._frames: Floats | None = None
-        self._done = 0  # Of the frames that are held.
-
-    @property
-    def wanted(self) -> int:
-        """The frames that must come before the next window."""
-        held = 0 if self._frames is None else len(self._frames)
-        return self._done + self._hop + self._ahead - held
-
-    def push(self, chunk: Floats) -> Iterator[tuple[Floats, Window]]:
-        """Take more frames, and yield each window that they complete, with its frames."""
-        held = self._frames = (
-            chunk.copy() if self._frames is None else np.vstack([self._frames, chunk])
-        )
-        while self._done + self._hop + self._ahead <= len(held):
-            yield self._next(held, self._hop)
-        forgotten = max(self._done - _STREAM_PAST, 0)
-        self._frames, self._done = held[forgotten:], self._done - forgotten
-
-    def flush(self) -> Iterator[tuple[Floats, Window]]:
-        if self._frames is not None and self._done < len(self._frames):
-            yield self._next(self._frames, len(self._frames) - self._done)
-
-    def _next(self, held: Floats, size: int) -> tuple[Floats, Window]:
-        own = slice(self._done, self._done + size)
-        seen = slice(max(own.start - _STREAM_PAST, 0), min(own.stop + self._ahead, len(held)))
-        self._done = own.stop
-        return held[seen], Window(seen, own)

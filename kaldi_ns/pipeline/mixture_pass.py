@@ -1,32 +1,30 @@
-"""One utterance through the model-based suppressor: in blocks, or live."""
+"""One utterance through the model-based suppressor, in blocks."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 
 import numpy as np
 
 from kaldi_ns._numeric.arrays import Bools, Floats
-from kaldi_ns._numeric.blas import one_thread
 from kaldi_ns.labels import n_best
 from kaldi_ns.models.gains import Verdict
 from kaldi_ns.pipeline import blocks
-from kaldi_ns.pipeline.blocks import SlidingWindows, Window
+from kaldi_ns.pipeline.blocks import Window
 from kaldi_ns.pipeline.suppressor import Analysis, Details, Known, Memory, Suppressor
 
 
 class MixturePass:
     """Owns the windows over an utterance's log-Mel frames, and what each hands to the next."""
 
-    def __init__(
-        self, suppressor: Suppressor, rng: np.random.Generator, hop: int, ahead: int
-    ) -> None:
-        """Live input is answered for `hop` frames at a time, once there are `ahead` more."""
+    def __init__(self, suppressor: Suppressor, rng: np.random.Generator) -> None:
         self._suppressor, self._rng, self._memory = suppressor, rng, suppressor.no_memory
-        self._live = SlidingWindows(hop, ahead)
 
     def analyses(self, log_mel: Floats, known: Known) -> Iterator[tuple[Window, Analysis]]:
         """Each block of a whole utterance."""
         for window in blocks.windows(log_mel):
-            yield window, self._analyse(log_mel, window, known)
+            seen = log_mel[window.seen], known.within(window.seen)
+            analysis = self._suppressor.analyse(*seen, self._memory, self._rng)
+            self._remember(analysis.found, window)
+            yield window, analysis
 
     def whole(
         self, log_mel: Floats, known: Known, detailed: bool
@@ -52,27 +50,6 @@ class MixturePass:
             answers.append([h._replace(present=h.present[window.inner]) for h in found.hypotheses])
         return n_best.joined(answers, count), np.concatenate(confidences)
 
-    @property
-    def wanted(self) -> int:
-        return self._live.wanted
-
-    def accept(self, log_mel: Floats) -> list[Verdict]:
-        return self._answer(self._live.push(log_mel))
-
-    def drain(self) -> list[Verdict]:
-        return self._answer(self._live.flush())
-
-    @one_thread
-    def _answer(self, windows: Iterable[tuple[Floats, Window]]) -> list[Verdict]:
-        verdicts = ((w, self._suppressor.verdict(self._analyse(x, w, Known()))) for x, w in windows)
-        return [Verdict(gains[w.inner], chances[w.inner]) for w, (gains, chances) in verdicts]
-
-    def _analyse(self, log_mel: Floats, window: Window, known: Known) -> Analysis:
-        seen = log_mel[window.seen], known.within(window.seen)
-        analysis = self._suppressor.analyse(*seen, self._memory, self._rng)
-        self._remember(analysis.found, window)
-        return analysis
-
     def _remember(self, found: Memory, window: Window) -> None:
         seen = window.seen.stop - window.seen.start
-        self._memory = self._memory.after(found, window.advance, seen)
+        self._memory = self._memory.after(found, window.advance, seen, seen)

@@ -54,7 +54,7 @@ class SuppressionOptions(Options):
     )
     restraint: float | None = option(
         None,
-        f"How far to ease off on distant speech; {_RESTRAINT} in audio or from 60 bins, else 0",
+        f"Easing off on distant or drowned speech; {_RESTRAINT} in audio or from 60 bins, else 0",
         within=(0, 1),
     )
     allow_gain: bool = option(False, "Let an estimate be louder than the input, as the papers do")

@@ -14,6 +14,8 @@ from kaldi_ns.labels.search import LabelSearch, Recognition
 from kaldi_ns.models.gains import Verdict
 from kaldi_ns.models.labels import for_overlap
 from kaldi_ns.models.mixture import Mixture
+from kaldi_ns.models.network import Past
+from kaldi_ns.noise.carry import Carry
 from kaldi_ns.noise.fitting import Block
 from kaldi_ns.noise.guard import ROOM_FOR_A_VOICE, least_gains
 from kaldi_ns.noise.methods import background_sizes, estimate_noise
@@ -47,23 +49,35 @@ class Memory(NamedTuple):
     search_level: Level
     channel: Channel
 
-    def after(self, found: "Memory", advance: int, frames: int) -> "Memory":
+    def after(self, found: "Memory", advance: int, surveyed: int, fitted: int) -> "Memory":
         """Fade this, and add a block's own evidence. Blocks overlap, so only a share counts."""
-        keep, share = math.exp(-advance / _MEMORY), min(1.0, advance / frames)
+        keep, share = math.exp(-advance / _MEMORY), advance / surveyed
         level, search_level = (
             Level(new.value, share * new.frames + 1e-9).joined(Level(old.value, keep * old.frames))
             for old, new in zip(self[:2], found[:2], strict=True)
         )
         pull, curvature = (
-            keep * old + share * (new - old)
+            keep * old + advance / fitted * (new - old)
             for old, new in zip(self.channel[1:], found.channel[1:], strict=True)
         )
         return Memory(level, search_level, Channel(found.channel.offset, pull, curvature))
 
 
+class Hop(NamedTuple):
+    """A stream's last `due` frames, which alone are fitted. The first `own` will not be again."""
+
+    due: int
+    own: int
+    before: Floats | None  # (K,) posterior of the speech Gaussians in the frame before them
+    carry: Carry
+
+
 @dataclass(frozen=True, eq=False)
 class Analysis:
-    """The model's account of a block. All but `log_mel` is relative to `level`."""
+    """The model's account of a block. All but `log_mel` is relative to `level`.
+
+    In a stream, `log_mel` and `labels` also have the frames before those that were fitted.
+    """
 
     log_mel: Floats  # (T, D)
     level: float
@@ -110,7 +124,12 @@ class Suppressor:
         )
 
     def analyse(
-        self, log_mel: Floats, known: Known, memory: Memory, rng: np.random.Generator
+        self,
+        log_mel: Floats,
+        known: Known,
+        memory: Memory,
+        rng: np.random.Generator,
+        hop: Hop | None = None,
     ) -> Analysis:
         """Fit the models to (T, D) frames."""
         recognition, labels, soft = None, known.labels, self.settings.noise.soft_labels
@@ -124,14 +143,18 @@ class Suppressor:
         found = survey(log_mel, spread, self.settings.noise.leading_frames)
         level = found.level.joined(memory.level).value
 
-        engine = self._engine
-        frames = np.maximum(log_mel - np.float32(level), self._lowest)
+        engine, due = self._engine, slice(-hop.due if hop else 0, None)
+        frames = np.maximum(log_mel[due] - np.float32(level), self._lowest)
+        spread = None if spread is None else spread[due]
         block = Block(frames, None if spread is None else spread[:, 0], memory.channel)
+        if hop:
+            hop.carry.advance(hop.own, level)
+            block = block._replace(before=hop.before, carry=hop.carry)
         sources = self._sources(found, level, len(frames), spread)
         noise, channel = estimate_noise(
             self._method, engine, block, sources, self.settings.noise, rng
         )
-        inference = engine.final(frames, noise, channel, block.speech)
+        inference = engine.final(frames, noise, channel, block.speech, block.before)
         speech = speech_estimate(frames, *inference, float(engine.options.speech_residual))
         if block.speech is not None and self._method.floors:
             speech += (1 - block.speech[:, None]) * (self._floor(channel) - speech)
@@ -139,19 +162,25 @@ class Suppressor:
         evidence = Memory(found.level, search_level, channel)
         return Analysis(log_mel, level, frames, speech, labels, recognition, inference, evidence)
 
-    def verdict(self, analysis: Analysis) -> Verdict:
-        """The gains for the frames that were analysed, and their labels or their voicing."""
-        frames, labels, features = analysis.frames, analysis.labels, self.settings.features
+    def verdict(self, analysis: Analysis, past: Past | None = None) -> Verdict:
+        """The gains for the frames that were fitted, and their labels or their voicing.
+
+        Only a stream has a `past`, which is that of the correction. Its labels are never given.
+        """
+        frames, features, due = analysis.frames, self.settings.features, -len(analysis.frames)
+        labels = None if analysis.labels is None else analysis.labels[due:]
         gains = analysis.speech - frames
         if (correction := self.models.correction) and labels is not None:
-            gains += correction(frames, analysis.speech, analysis.noise, labels, features)
+            gains += correction(frames, analysis.speech, analysis.noise, labels, features, past)
         np.maximum(gains, self._lowest - frames, out=gains)
         if math.isfinite(margin := self.settings.noise.keep_above * NATS_PER_DB):
-            lift = np.maximum(least_gains(analysis.log_mel, margin, ROOM_FOR_A_VOICE) - gains, 0)
-            if labels is not None:  # A label may say what such a sound is, or that it is no speech.
-                spread = widened(labels)
+            least = least_gains(analysis.log_mel, margin, ROOM_FOR_A_VOICE)[due:]
+            lift = np.maximum(least - gains, 0)
+            if analysis.labels is not None:
+                # A label may say what such a sound is or, if it is given, that it is no speech.
+                spread = widened(analysis.labels)[due:]
                 lift *= 1 - row_maxima(spread[:, 1:])[:, None]
-                lift *= spread[:, :1] if analysis.recognition is None else 1
+                lift *= 1 if analysis.recognition or past else spread[:, :1]
             gains += lift
         if not self.settings.suppression.allow_gain:
             np.minimum(gains, 0, out=gains)

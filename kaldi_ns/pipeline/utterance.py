@@ -14,6 +14,7 @@ from kaldi_ns.models.gains import Prepared, Run, Verdict
 from kaldi_ns.models.views import STRIDE
 from kaldi_ns.noise.guard import spare_fragment
 from kaldi_ns.pipeline.gaps import Gaps
+from kaldi_ns.pipeline.live_mixture import LiveMixture
 from kaldi_ns.pipeline.mixture_pass import MixturePass
 from kaldi_ns.pipeline.models import Models
 from kaldi_ns.pipeline.settings import Settings
@@ -66,7 +67,12 @@ class Utterance:
     @functools.cached_property
     def mixture(self) -> MixturePass:
         rng = generator(self._options.seed, self._key)
-        return MixturePass(self._tools.suppressor, rng, STRIDE * self._hop, STRIDE * self._ahead)
+        return MixturePass(self._tools.suppressor, rng)
+
+    @functools.cached_property
+    def _live_mixture(self) -> LiveMixture:
+        rng = generator(self._options.seed, self._key)
+        return LiveMixture(self._tools.suppressor, rng, STRIDE * self._hop, STRIDE * self._ahead)
 
     @functools.cached_property
     def labels(self) -> Sequence[str]:
@@ -113,7 +119,7 @@ class Utterance:
     @property
     def wanted(self) -> int:
         """The frames of live input that must come before any more can be answered for."""
-        return (self._run or self.mixture).wanted
+        return (self._run or self._live_mixture).wanted
 
     def accept(self, log_mel: Floats) -> Verdict:
         """Take more frames of live input, and answer for the oldest that have no answer yet."""
@@ -132,15 +138,15 @@ class Utterance:
     def _live(self, log_mel: Floats | None) -> list[Verdict]:
         """Pass frames on or, given None, have all that are held answered for."""
 
-        def step(stage: Run | MixturePass) -> list[Verdict]:
+        def step(stage: Run | LiveMixture) -> list[Verdict]:
             return stage.drain() if log_mel is None else stage.accept(log_mel)
 
         if self._run is None:
-            return step(self.mixture)
+            return step(self._live_mixture)
         if not self._taught:
             return [self._told(verdict) for verdict in step(self._run)]
         # Both answer for the same frames at the same times.
-        pairs = zip(step(self._run), step(self.mixture), strict=True)
+        pairs = zip(step(self._run), step(self._live_mixture), strict=True)
         return [self._combined(ours, mixed, False) for ours, mixed in pairs]
 
     def _heard(self, verdict: Verdict | None) -> Floats | None:

@@ -89,9 +89,17 @@ class Pass:
         self.scale = options.likelihood_scale * min(1.0, (_TUNED_BINS / len(self._mean)) ** 0.7)
 
     def infer(
-        self, frames: Floats, noise: Noise, channel: Channel, speech: Floats | None
+        self,
+        frames: Floats,
+        noise: Noise,
+        channel: Channel,
+        speech: Floats | None,
+        before: Floats | None = None,
     ) -> Inference:
-        """Compose and score. `speech` is the (T,) probability that the labels give to speech."""
+        """Compose and score. `speech` is the (T,) probability that the labels give to speech.
+
+        `before` is the (K,) posterior of the speech Gaussians in the frame before these.
+        """
         mean = self._mean + channel.offset[:, None]
         composite = compose(mean, self._variance, noise.means, noise.variances, self._expansion)
         pairs = pair_up(frames, float32(noise.prior))
@@ -99,7 +107,10 @@ class Pass:
             bias = np.empty((len(frames), 0), np.float32)
         else:
             bias = 1 - np.outer((1 - speech) * np.float32(1 - _DOUBT), self.model.voiced)
-        return Inference(composite, posteriors(composite, pairs, self._chain, bias, self.scale))
+        chain = self._chain
+        if before is not None and len(chain.forward):
+            chain = chain._replace(initial=before @ chain.forward)
+        return Inference(composite, posteriors(composite, pairs, chain, bias, self.scale))
 
 
 class Engine:
@@ -130,7 +141,12 @@ class Engine:
         return Channel(float32(offset), pull, curvature)
 
     def final(
-        self, frames: Floats, noise: Noise, channel: Channel, speech: Floats | None
+        self,
+        frames: Floats,
+        noise: Noise,
+        channel: Channel,
+        speech: Floats | None,
+        before: Floats | None = None,
     ) -> Inference:
         """The fine pass, with each frame's unlikely noise Gaussians sorted out cheaply first."""
         if self.options.noise_beam and np.count_nonzero(noise.prior) > len(frames):
@@ -138,4 +154,4 @@ class Engine:
             likely = shares >= self.options.noise_beam * row_maxima(shares)[:, None]
             used = likely.any(0)
             noise = Noise(noise.means[used], noise.variances[used], (noise.prior * likely)[:, used])
-        return self.fine.infer(frames, noise, channel, speech)
+        return self.fine.infer(frames, noise, channel, speech, before)

@@ -16,7 +16,7 @@ from kaldi_ns.features.layout import dct_matrix
 from kaldi_ns.io.model_files import read_label_model
 from kaldi_ns.labels import emissions, lattice, ngram
 from kaldi_ns.labels.graph import build_graph, compile_graph, compile_trigrams, states_of
-from kaldi_ns.labels.lattice import bigram_pass, trigram_pass
+from kaldi_ns.labels.lattice import bigram_pass, open_pass, trigram_pass
 from kaldi_ns.labels.lexicon import build_lexicon
 from kaldi_ns.labels.model import LabelModel
 from kaldi_ns.labels.scoring import ANY_EVENT, score
@@ -103,6 +103,18 @@ def test_the_bigram_pass_equals_hmmlearns_viterbi(rng):
     np.testing.assert_array_equal(
         bigram_pass(graph, scores, np.inf).margin.argmax(1), reference.predict(ending)
     )
+
+
+def test_a_search_in_hops_reaches_each_state_as_one_search_would(rng):
+    graph = compile_graph(build_graph(tiny_model(rng)), 1.0, 0.0)
+    scores, before = float32(rng.normal(0, 2, (40, 6))), None
+    for start in range(0, 36, 3):
+        hop, whole = (
+            open_pass(graph, scores[start : start + 5], np.inf, before),
+            open_pass(graph, scores[: start + 5], np.inf, None),
+        )
+        np.testing.assert_allclose(hop.margin, whole.margin[start:], atol=1e-3)
+        before = hop.past(2)
 
 
 def test_emissions_are_the_composed_mixtures_scored_on_mfccs(rng):

@@ -11,7 +11,7 @@ from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.model_files import read_correction
 from kaldi_ns.models.gains import Prepared, Run, Verdict
-from kaldi_ns.models.network import new_network
+from kaldi_ns.models.network import Past, new_network
 from kaldi_ns.models.views import Viewer, Views
 from kaldi_ns.training.batches import Batch, Group
 from kaldi_ns.training.detector import DetectorModule
@@ -65,3 +65,11 @@ def test_two_detectors_side_by_side_give_the_outputs_of_each(rng):
     both = first.beside(second)
     np.testing.assert_allclose(both(frames), np.c_[first(frames), second(frames)], atol=1e-4)
     np.testing.assert_array_equal(both.narrowed(8).layers, first.layers)
+
+
+def test_a_detector_that_looks_only_back_gives_the_same_in_hops(rng):
+    network, past = new_network(3, 2, 2, 6, (1, 2, 8), rng), Past()
+    network.exit[:], network.layers[:, :, 12:], past.own = rng.normal(0, 1, (6, 2)), 0, 6
+    frames = float32(rng.normal(0, 1, (60, 3)))
+    hops = [network(frames[start : start + 9], past)[:3] for start in range(0, 60, 6)]
+    np.testing.assert_allclose(np.vstack(hops), network(frames), atol=1e-5)

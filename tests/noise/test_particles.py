@@ -8,6 +8,7 @@ from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.particles import (
     Dynamics,
     SpeechParticles,
+    Start,
     _move,
     filter_noise,
     residual_resample,
@@ -17,6 +18,10 @@ from kaldi_ns.vts.compose import Expansion
 from kaldi_ns.vts.engine import Noise
 
 OBSERVATION_VARIANCE = 0.1
+
+
+def filtered(frames, homes, speech, dynamics, size, rng):
+    return filter_noise(frames, homes, speech, dynamics, Start.afresh(homes, size), rng)
 
 
 def particles(means, variance):
@@ -48,9 +53,7 @@ def test_the_filter_converges_to_the_kalman_filter_on_a_linear_gaussian_problem(
     dynamics = Dynamics(persistence, 0.0, 1.0, 0, 0.0, 0.0, 1.0)
 
     def error(size):
-        runs = [
-            filter_noise(frames, homes, no_speech(12, 2), dynamics, size, rng) for _ in range(8)
-        ]
+        runs = [filtered(frames, homes, no_speech(12, 2), dynamics, size, rng) for _ in range(8)]
         return np.abs(np.array(runs) - exact).mean()
 
     few, some, many = error(5), error(100), error(3000)
@@ -68,7 +71,7 @@ def test_the_filter_follows_a_known_noise_track_under_several_speech_particles(r
 
     def error(candidates):
         speech = particles(np.tile(candidates, (frames, 1, 1)), 0.01)
-        return np.abs(filter_noise(heard, homes, speech, dynamics, 20, rng)[0] - track).mean()
+        return np.abs(filtered(heard, homes, speech, dynamics, 20, rng)[0] - track).mean()
 
     assert error(voices) < 0.25 < 0.4 < error(voices[:1].repeat(4, axis=0))
 
@@ -81,7 +84,7 @@ def test_a_speech_particles_prior_weight_counts(rng):
 
     def noise(*log_weights):
         speech = particles(means, 0.01)._replace(log_weights=float32([log_weights] * 20))
-        return filter_noise(frames, homes, speech, dynamics, 20, rng)[0].mean()
+        return filtered(frames, homes, speech, dynamics, 20, rng)[0].mean()
 
     assert noise(0, -50) < 0.5 < 2.5 < noise(-50, 0)
 
@@ -92,7 +95,7 @@ def test_particles_are_born_with_a_label_and_replaced_when_it_ends(rng):
     frames = float32(np.full((30, 3), 8.0) * prior[:, 1:])
     homes = Noise(float32([[0] * 3, [8] * 3]), np.full((2, 3), 0.01, np.float32), prior)
     dynamics = Dynamics(0.9, 0.0, 0.0, 0, 0.0, 0.0, 1.0)
-    means, _ = filter_noise(frames, homes, no_speech(30, 3), dynamics, 20, rng)
+    means, _ = filtered(frames, homes, no_speech(30, 3), dynamics, 20, rng)
     np.testing.assert_allclose(means, frames, atol=0.05)
 
 
@@ -100,7 +103,7 @@ def test_polyak_averaging_steadies_the_estimate(rng):
     frames = float32(rng.normal(0, 1, (300, 3)))
     homes = Noise(float32([[0] * 3]), float32([[0.02] * 3]), np.ones((300, 1), np.float32))
     plain, averaged = (
-        filter_noise(
+        filtered(
             frames, homes, no_speech(300, 3), Dynamics(1.0, 0.0, 0.0, span, 0.0, 0.0, 1.0), 9, rng
         )[0]
         for span in (0, 30)
@@ -134,7 +137,7 @@ def test_copies_of_a_particle_weigh_as_much_as_they_would_one_by_one(rng):
     """A frame halfway between two homes says nothing, so the estimate is the prior's mean."""
     homes = Noise(float32([[-1], [1]]), np.full((2, 1), 1e-4, "f"), float32([[0.2, 0.8]]))
     dynamics = Dynamics(0.9, 0.0, 0.0, 0, 0.0, 0.0, 1.0)
-    means, _ = filter_noise(np.zeros((1, 1), "f"), homes, no_speech(1, 1), dynamics, 5000, rng)
+    means, _ = filtered(np.zeros((1, 1), "f"), homes, no_speech(1, 1), dynamics, 5000, rng)
     np.testing.assert_allclose(means, 0.6, atol=0.04)
 
 

@@ -289,6 +289,15 @@ def test_fine_features_are_changed_less_only_in_distant_speech(denoiser, distant
     assert np.median((usual / full)[:40]) > 0.85  # Nobody speaks yet.
 
 
+def test_speech_deep_in_noise_keeps_a_third_of_its_input(denoiser):
+    noisy, clean = noisy_features(FeatureOptions(num_mel_bins=80), snr=0)
+    loud = clean.mean(1) > np.percentile(clean.mean(1), 70)
+    usual, full = (d(noisy) - noisy for d in (denoiser, Denoiser(restraint=0)))
+    assert full[loud].min() < -5
+    assert np.percentile(usual[loud], 1) == pytest.approx(2 * np.log(0.36), abs=0.3)
+    assert np.median(usual[:40]) < -3  # Nobody speaks yet.
+
+
 def test_coarser_features_get_no_restraint_unless_it_is_asked_for(denoiser):
     noisy = heard_from(True, 40)
     np.testing.assert_array_equal(denoiser(noisy), Denoiser(restraint=0)(noisy))

@@ -3,10 +3,12 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import scipy.signal
 from support import error_removed, features_of, noisy_audio, noisy_features
 
 from kaldi_ns import Denoiser, InputError
 from kaldi_ns.features.options import FeatureOptions
+from kaldi_ns.vts.engine import Engine
 
 
 def streamed(stream, values, sizes=(), most_behind=None):
@@ -54,13 +56,36 @@ def test_speech_that_begins_in_the_first_frame_is_kept():
     assert np.var(result[:1600]) > 0.7 * np.var(clean[:1600])
 
 
-def test_a_background_that_rises_by_15_db_is_followed_within_a_second():
+@pytest.mark.parametrize("method", ["auto", "igmm", "vts", "mm-ns", "pf-mm-ns"])
+def test_a_background_that_rises_by_15_db_is_followed_within_a_second(method):
     noisy, clean = noisy_audio(snr=20)
     noise = noisy - clean
-    samples = np.r_[noisy, 5.6 * noise]
-    fall = (features_of(samples) - streamed(Denoiser().stream(), features_of(samples))).mean(1)
+    features = features_of(np.r_[noisy, 5.6 * noise])
+    fall = (features - streamed(Denoiser(method=method).stream(), features)).mean(1)
     jump = len(noisy) // 160
     assert fall[jump + 100 : jump + 130].mean() > max(2.3, 0.7 * fall[jump - 40 : jump - 10].mean())
+
+
+def test_a_held_vowel_is_not_taken_for_a_louder_background():
+    noisy, clean = noisy_audio(snr=30)
+    formants = np.poly(
+        [0.97 * np.exp(s * 2j * np.pi * f / 16000) for f in (700, 1200) for s in (1, -1)]
+    )
+    vowel = scipy.signal.lfilter([1], formants.real, np.arange(24000) % 130 == 0)
+    held = (noisy - clean)[:24000] + vowel * (2 * clean.std() / vowel.std())
+    features = features_of(np.r_[noisy, held])
+    kept = streamed(Denoiser(method="igmm").stream(), features)
+    assert (features - kept)[-140:, features[-1].argmax()].max() < 1
+
+
+@pytest.mark.parametrize("method", ["igmm", "fgmm-bic", "mm-ns"])
+def test_a_model_based_stream_fits_no_frame_more_than_twice(monkeypatch, method):
+    noisy, clean = noisy_features()
+    fitted, final = [], Engine.final
+    monkeypatch.setattr(Engine, "final", lambda *a: fitted.append(len(a[1])) or final(*a))
+    denoised = streamed(Denoiser(method=method).stream(), noisy)
+    assert len(noisy) <= sum(fitted) <= 2 * len(noisy)
+    assert error_removed(denoised[100:], noisy[100:], clean[100:]) > 0.2
 
 
 @pytest.mark.parametrize("method", ["auto", "mm-ns"])
