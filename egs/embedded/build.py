@@ -19,6 +19,7 @@ from scenes import LABELS, Scenes
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
 from kaldi_ns.labels.stretches import SPEECH
+from kaldi_ns.models.views import is_outline
 from kaldi_ns.training.gain_module import untrained
 from kaldi_ns.training.gains import Course, train_gains
 from kaldi_ns.training.labels import LabelTrainingOptions, Recording, train_label_model
@@ -28,6 +29,7 @@ ROOT = Path(__file__).resolve().parents[2]
 FEATURES = FeatureOptions(num_mel_bins=23)  # Of the speech and label models.
 WIDTH, FAST_WIDTH = 224, 96
 HELD_OUT_SHARDS = 2
+_REPEATS = {True: 3, False: 1}  # By `is_outline`: GMMs are hurt most by what the network leaves.
 _PAUSE = 3200  # Samples.
 
 
@@ -77,8 +79,9 @@ def shards(args, recordings):
 
 def network(args, recordings, name="correction", width=WIDTH):
     paths = [args.directory / f"shards/{index:04}" for index in range(args.hours)]
+    training = examples.read_shards(paths[HELD_OUT_SHARDS:])
     course = Course(
-        examples.read_shards(paths[HELD_OUT_SHARDS:]),
+        [group for group in training for _ in range(_REPEATS[is_outline(group.features)])],
         examples.read_shards(paths[:HELD_OUT_SHARDS]),
         args.steps,
         args.rate,

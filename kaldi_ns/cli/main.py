@@ -65,6 +65,8 @@ def main(argv: list[str] | None = None) -> int:
     # Numba makes many long-lived objects as it starts, and collecting among them is slow.
     gc.set_threshold(1_000_000)
     atexit.register(gc.freeze)
+    # Having freed one large block, glibc stops giving each utterance's memory back to the system.
+    bytes(30 << 20)
     _start_logging(name)
     try:
         return _run(name, arguments)

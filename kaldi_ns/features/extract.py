@@ -49,7 +49,8 @@ def extract(samples: Floats, options: FeatureOptions, rng: np.random.Generator |
         energy = _window(audio, shift, bins.window, options.remove_dc_offset, emphasis, frames)
         if not options.raw_energy:
             energy = np.einsum("ij,ij->i", frames, frames)
-        spectra = power_of(spectra_of(frames), options.fft_samples)
+        spectra = spectra_of(frames).view(np.float32)
+        spectra = power_of(spectra, bins.banks.shape[1], options.fft_samples)
         if not (options.use_power or options.is_mfcc):
             spectra = np.sqrt(spectra)
         features[first : first + _BATCH] = layout.columns(
@@ -58,19 +59,19 @@ def extract(samples: Floats, options: FeatureOptions, rng: np.random.Generator |
     return features
 
 
-def spectra_of(frames: Floats) -> Any:
+def spectra_of(frames: Floats, out: Any = None) -> Any:
     """The orthonormal FFT. Unscaled, NumPy's is in double precision; SciPy's is slow to import."""
-    return np.fft.rfft(frames, norm="ortho")
+    return np.fft.rfft(frames, norm="ortho", out=out)
 
 
 @kernel
-def power_of(spectra: Floats, scale: int) -> Floats:
-    """Squared magnitudes of (frames, FFT bins) complex spectra, times a scale."""
-    power = np.empty(spectra.shape, np.float32)
-    for t in range(spectra.shape[0]):
-        for k in range(spectra.shape[1]):
-            z = spectra[t, k]
-            power[t, k] = (z.real * z.real + z.imag * z.imag) * f32(scale)
+def power_of(spectra: Floats, count: int, scale: int) -> Floats:
+    """Scaled powers of the first bins of spectra, which are real and imaginary parts in turn."""
+    power = np.empty((len(spectra), count), np.float32)
+    for t in range(len(spectra)):
+        for k in range(count):
+            real, imaginary = spectra[t, 2 * k], spectra[t, 2 * k + 1]
+            power[t, k] = (real * real + imaginary * imaginary) * f32(scale)
     return power
 
 

@@ -67,11 +67,9 @@ def mel_bins(options: FeatureOptions) -> MelBins:
     if options.toolkit.slaney:
         hertz = _slaney_edges(options)
         edges, scales = mel(hertz), 2 / (hertz[2:] - hertz[:-2])
-        banks = float32(_triangles(hertz, np.fft.rfftfreq(size, 1 / options.rate)))
+        banks = float32(triangles(hertz, np.fft.rfftfreq(size, 1 / options.rate)))
     areas = np.maximum(banks.sum(1), 1e-3)
-    alpha = options.preemphasis_coefficient
-    emphasis = 1 + alpha**2 - 2 * alpha * np.cos(2 * np.pi * np.arange(banks.shape[1]) / size)
-    response = np.maximum(banks @ emphasis / areas, 1e-6)
+    response = np.maximum(banks @ emphasis(options, size) / areas, 1e-6)
     white = np.log(areas * response * scales)
 
     # The window makes neighbouring FFT bins alike, so a Mel bin sums fewer independent powers.
@@ -97,6 +95,12 @@ def mel_bins(options: FeatureOptions) -> MelBins:
     )
 
 
+def emphasis(options: FeatureOptions, size: int) -> Floats:
+    """The power gain of the pre-emphasis in each bin of an FFT."""
+    alpha, angles = options.preemphasis_coefficient, 2 * np.pi * np.arange(size // 2 + 1) / size
+    return np.asarray(1 + alpha**2 - 2 * alpha * np.cos(angles))
+
+
 def _slaney_edges(options: FeatureOptions) -> Floats:
     """In Hz, evenly spaced on a scale that is linear up to 1 kHz and logarithmic above."""
     step = np.log(6.4) / 27
@@ -108,7 +112,7 @@ def _slaney_edges(options: FeatureOptions) -> Floats:
     return np.where(mels < 15, mels / 0.015, 1000 * np.exp(step * (mels - 15)))
 
 
-def _triangles(edges: Floats, points: Floats) -> Floats:
+def triangles(edges: Floats, points: Floats) -> Floats:
     """(bins, points) heights of triangles that rise from one edge to the next, and fall."""
     low, centre, high = edges[:-2, None], edges[1:-1, None], edges[2:, None]
     slopes = (points - low) / (centre - low), (high - points) / (high - centre)
@@ -148,8 +152,8 @@ def bin_map(source_options: FeatureOptions, target_options: FeatureOptions) -> B
     spread = source.spread(grid)
 
     def averages(bins: MelBins) -> Floats:
-        triangles = _triangles(bins.edges, grid)
-        return np.asarray(triangles / triangles.sum(1, keepdims=True) @ spread)
+        heights = triangles(bins.edges, grid)
+        return np.asarray(heights / heights.sum(1, keepdims=True) @ spread)
 
     # Find the piecewise-linear spectrum that gives the source's bins, and take the target's.
     weights = np.maximum(np.linalg.solve(averages(source).T, averages(target).T), 0)

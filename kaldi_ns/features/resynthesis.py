@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,8 +10,9 @@ from kaldi_ns._numeric.arrays import Floats, Ints, float32
 from kaldi_ns._numeric.fastmath import exp, f32
 from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.errors import UtteranceError
-from kaldi_ns.features.extract import extract, spectra_of
-from kaldi_ns.features.mel import mel, mel_bins
+from kaldi_ns.features.extract import power_of, spectra_of
+from kaldi_ns.features.layout import EPSILON
+from kaldi_ns.features.mel import emphasis, mel, mel_bins, triangles
 from kaldi_ns.features.options import RATES, FeatureOptions
 
 OVERLAP = 3  # Each window is this many frame shifts long.
@@ -34,35 +36,36 @@ def analysis_options(rate: int, fine: bool) -> FeatureOptions:
 
 
 class Resynthesis:
-    """Filters one recording, keeping its timing. Each frame lies in the middle of a window.
+    """Filters one recording, keeping its timing. One FFT of each window gives and takes a frame.
 
     The windows that hang over the ends have no frame, and take the gains of the nearest.
     """
 
     def __init__(self, options: FeatureOptions) -> None:
-        self.options, self._hop = options, options.shift_samples
+        self.options, self._hop, self._plan = options, options.shift_samples, _plan(options)
         self.shift = self._hop / options.rate  # Seconds.
-        self._window, self._size, self._positions = _windows(options)
         self._edge = self._to_drop = (OVERLAP - 1) * self._hop
-        self._audio = np.zeros(self._edge, np.float32)  # From the next window that has no gains.
-        self._seen = self._edge  # Where in that the next frame's window starts.
+        self._audio = np.zeros(self._edge, np.float32)  # From the next window on.
+        self._unframed = OVERLAP - 1  # Of the next windows.
+        self._spectra = np.empty((0, len(self._plan.below)), np.complex64)  # That await gains.
         self._carried = np.zeros(self._edge, np.float32)
         self._last: Floats | None = None
 
     @property
     def frames_ready(self) -> int:
-        return max((len(self._audio) - self._seen - self._edge) // self._hop, 0)
+        return max((len(self._audio) - self._edge) // self._hop - self._unframed, 0)
 
     def take(self, samples: Floats) -> None:
         self._audio = np.concatenate([self._audio, samples], dtype=np.float32)
 
     def frames(self, count: int) -> Floats:
         """The next (count, bins) log powers, of those that are ready."""
-        options, first = self.options, self._seen
-        first += (len(self._window) - options.window_samples) // 2
-        self._seen += count * self._hop
-        audio = self._audio[first : first + (count - 1) * self._hop + options.window_samples]
-        return extract(audio * f32(_SCALE), options, None)
+        spectra, banks = self._transform(self._unframed + count)[-count:], self._plan.banks
+        powers, self._unframed = np.empty((count, banks.shape[1]), np.float32), 0
+        for t in range(0, count, _BATCH):
+            part = power_of(spectra[t : t + _BATCH].view(np.float32), len(banks), 1)
+            np.dot(part, banks, powers[t : t + _BATCH])
+        return np.log(np.maximum(powers, EPSILON, out=powers), out=powers)
 
     def apply(self, log_gains: Floats) -> Floats:
         """Take the next frames' log power gains, and give the samples that they complete."""
@@ -77,32 +80,60 @@ class Resynthesis:
 
     def finish(self) -> Floats:
         """The rest of the samples, once every frame has had its gains."""
-        left = len(self._audio)
         if self._last is None:
             return self._audio[self._edge :]  # It is too short to have a frame.
-        self.take(np.zeros(len(self._window), np.float32))
-        return self.apply(self._last.repeat(-(-left // self._hop), axis=0))[:left]
+        left = len(self._audio)
+        self.take(np.zeros(OVERLAP * self._hop, np.float32))
+        count = len(self._transform(-(-left // self._hop)))
+        return self.apply(self._last.repeat(count, axis=0))[:left]
+
+    def _transform(self, count: int) -> Any:
+        """The spectra of the next windows, which join those that wait."""
+        plan, waiting = self._plan, self._spectra
+        self._spectra = np.empty((len(waiting) + count, waiting.shape[1]), np.complex64)
+        self._spectra[: len(waiting)], new = waiting, self._spectra[len(waiting) :]
+        for t in range(0, count, _BATCH):
+            part = new[t : t + _BATCH]
+            spectra_of(
+                _cut(self._audio[t * self._hop :], len(part), plan.analysis, plan.size), part
+            )
+        self._audio = self._audio[count * self._hop :]
+        return new
 
     def _filter(self, log_gains: Floats) -> Floats:
-        windows = _cut(self._audio, len(log_gains), self._window, self._size)
-        spectra = spectra_of(windows)
-        _scale(spectra.view(np.float32), log_gains, *self._positions)
-        windows = np.fft.irfft(spectra, self._size, norm="ortho")
-        samples = _add_up(windows, self._window, self._carried)
-        self._audio, self._seen = self._audio[len(samples) :], self._seen - len(samples)
-        return samples
+        plan, count = self._plan, len(log_gains)
+        spectra, self._spectra = self._spectra[:count], self._spectra[count:]
+        _scale(spectra.view(np.float32), log_gains, plan.below, plan.way)
+        windows = np.fft.irfft(spectra, plan.size, norm="ortho")
+        return _add_up(windows, plan.synthesis, self._carried)
+
+
+class _Plan(NamedTuple):
+    analysis: Floats  # (window samples,) as is the next
+    synthesis: Floats
+    size: int  # Of the FFT.
+    banks: Floats  # (FFT bins up to the top, bins), with the pre-emphasis
+    below: Ints  # (FFT bins,) the Mel bin under each,
+    way: Floats  # and how far it is to the next.
 
 
 @functools.lru_cache(maxsize=16)
-def _windows(options: FeatureOptions) -> tuple[Floats, int, tuple[Ints, Floats]]:
-    """The window, the FFT's size, and each FFT bin's Mel bin below and way to the next."""
-    length = OVERLAP * options.shift_samples
+def _plan(options: FeatureOptions) -> _Plan:
+    """Frames are as the extractor's, but for an FFT of another size and a pre-emphasis after it."""
+    bins, length = mel_bins(options), OVERLAP * options.shift_samples
     size = next(n for n in itertools.count(length) if 30**12 % n == 0)  # Of factors 2, 3 and 5.
-    window = np.sin(np.pi * (np.arange(length) + 0.5) / length) * np.sqrt(2 / OVERLAP)
-    mels, centres = mel(np.fft.rfftfreq(size, 1 / options.rate)), mel_bins(options).centres
-    places = np.interp(mels, centres, np.arange(len(centres)))
-    below = np.minimum(places, len(centres) - 2).astype(np.uint32)
-    return float32(window), size, (below, float32(places - below))
+    spare = length - len(bins.window)
+    window = np.pad(bins.window, (spare // 2, spare - spare // 2))
+    overlap = np.tile(np.square(window).reshape(OVERLAP, -1).sum(0), OVERLAP)
+    hertz = np.fft.rfftfreq(size, 1 / options.rate)
+    banks = triangles(bins.edges, mel(hertz[hertz <= options.top_freq]))
+    banks *= emphasis(options, size)[: banks.shape[1]]
+    white = np.exp(bins.white + bins.white_level) * size / np.sum(np.square(window))
+    banks *= (_SCALE**2 * white / np.maximum(banks.sum(1), 1e-9))[:, None]
+    places = np.interp(mel(hertz), bins.centres, np.arange(options.bins))
+    below = np.minimum(places, options.bins - 2).astype(np.uint32)
+    windows = float32(window), float32(window / overlap)
+    return _Plan(*windows, size, float32(banks.T), below, float32(places - below))
 
 
 @kernel

@@ -1,6 +1,7 @@
 """Writing Kaldi's tables. An earlier table stays whole until its replacement is."""
 
 import contextlib
+import io
 import os
 import stat
 import tempfile
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import orjson
 
 from kaldi_ns._numeric.arrays import Floats, float32
 from kaldi_ns._numeric.locks import locked
@@ -30,19 +32,19 @@ def writing(wspecifier: str, kind: str = "FloatMatrix") -> Iterator[Write]:
     if specifier.is_script:
         yield _to_listed_files(specifier, kind)
     elif not (specifier.flags and is_replaceable(specifier.names[0])):
-        with _native(specifier, kind, wspecifier) as write:
+        with _archive(specifier, kind, wspecifier) as write:
             yield write
     elif len(specifier.names) == 1:
         with (
             replacing(specifier.target) as draft,
-            _native(specifier._replace(target=str(draft)), kind, wspecifier) as write,
+            _archive(specifier._replace(target=str(draft)), kind, wspecifier) as write,
         ):
             yield write
     else:
         archive, script = specifier.names
         with drafting(archive) as (draft, target):
             drafts = specifier._replace(target=f"{draft},{draft}.scp")
-            with _native(drafts, kind, wspecifier) as write:
+            with _archive(drafts, kind, wspecifier) as write:
                 yield write
             _publish(draft, target, archive, script)
 
@@ -79,6 +81,10 @@ def _to_listed_files(specifier: Specifier, kind: str) -> Write:
                 return
             raise InputError(f"Cannot write {key}: it is not in {specifier.target}")
         place = places[key]
+        if encode := _encoder(specifier, kind):
+            with open_output(place) as file:
+                file.write(encode(value))
+            return
         with (
             replacing(place) if is_replaceable(place) else contextlib.nullcontext(place) as draft,
             tempfile.NamedTemporaryFile("w", encoding="utf-8", errors=BYTES) as script,
@@ -90,11 +96,22 @@ def _to_listed_files(specifier: Specifier, kind: str) -> Write:
     return write
 
 
+def _archive(
+    specifier: Specifier, kind: str, name: str
+) -> contextlib.AbstractContextManager[Write]:
+    encode = _encoder(specifier, kind) if specifier.flags else None
+    return _encoded(specifier, encode) if encode else _native(specifier, kind, name)
+
+
+def _encoder(specifier: Specifier, kind: str) -> Callable[[Any], bytes] | None:
+    """For what the library would take about as long to write as we take to denoise."""
+    if kind == "FloatMatrix" and "t" in specifier.flags:
+        return _text
+    return _wav if kind == "Wave" else None
+
+
 @contextlib.contextmanager
 def _native(specifier: Specifier, kind: str, name: str) -> Iterator[Write]:
-    if kind == "Wave":  # The library would take longer to write audio than we take to denoise it.
-        yield from _waves(specifier)
-        return
     wrap = _WRAPPERS.get(kind, lambda value: value)
     with Table(f"_{kind}Writer", str(specifier), f"write {name}") as table:
         if specifier.target.startswith("|"):
@@ -104,22 +121,32 @@ def _native(specifier: Specifier, kind: str, name: str) -> Iterator[Write]:
         yield lambda key, value: table.call(table.native.write, key, wrap(value))
 
 
-def _waves(specifier: Specifier) -> Iterator[Write]:
-    def write(key: str, audio: Audio) -> None:
-        if specifier.is_script:
-            with open_output(read_table(specifier.target)[key]) as file:
-                write_wav(file, audio.in_blocks())
-            return
-        files[0].write(f"{key} ".encode(errors=BYTES))
-        for script in files[1:]:
-            script.write(f"{key} {specifier.names[0]}:{files[0].tell()}\n".encode(errors=BYTES))
-        write_wav(files[0], audio.in_blocks())
+@contextlib.contextmanager
+def _encoded(specifier: Specifier, encode: Callable[[Any], bytes]) -> Iterator[Write]:
+    offset = 0
+
+    def write(key: str, value: Any) -> None:
+        nonlocal offset
+        offset += archive.write(f"{key} ".encode(errors=BYTES))
+        for script in scripts:
+            script.write(f"{key} {specifier.names[0]}:{offset}\n".encode(errors=BYTES))
+        offset += archive.write(encode(value))
+        archive.flush()
 
     with contextlib.ExitStack() as stack:
-        files = [
-            stack.enter_context(open_output(n)) for n in specifier.names if "ark" in specifier.flags
-        ]
+        archive, *scripts = (stack.enter_context(open_output(n or "-")) for n in specifier.names)
         yield write
+
+
+def _wav(audio: Audio) -> bytes:
+    write_wav(stream := io.BytesIO(), audio.in_blocks())
+    return stream.getvalue()
+
+
+def _text(matrix: Floats) -> bytes:
+    """Kaldi's layout, with the fewest digits that give each value back."""
+    rows = orjson.dumps(float32(matrix), option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
+    return b" [\n  " + rows.replace(b"],[", b" \n  ").replace(b",", b" ") + b" ]\n"
 
 
 def _matrix(values: Floats) -> Any:

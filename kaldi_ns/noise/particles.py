@@ -15,10 +15,9 @@ from kaldi_ns._numeric.fastmath import exp, f32, log, plus
 from kaldi_ns._numeric.jit import helper, inner, kernel
 from kaldi_ns.vts.compose import compose_one
 from kaldi_ns.vts.engine import Noise
-from kaldi_ns.vts.posteriors import largest
+from kaldi_ns.vts.posteriors import FACTORS, largest
 
 _POLYAK_PULL = 0.2
-_FACTORS = 6  # Precisions that share one logarithm. The product of more might overflow.
 
 
 class SpeechParticles(NamedTuple):
@@ -272,7 +271,7 @@ def _update(
             product[p] *= precision
             mean[p] += covariance * precision * error
             variance[p] -= covariance * precision * covariance
-        if d % _FACTORS == _FACTORS - 1 or d == len(frame) - 1:
+        if d % FACTORS == FACTORS - 1 or d == len(frame) - 1:
             for p in range(len(weights)):
                 weights[p], product[p] = weights[p] + half * log(product[p]), 1
 

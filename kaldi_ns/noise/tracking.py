@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats, float32
+from kaldi_ns._numeric.arrays import Floats, Ints, float32
+from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.models.mixture import Mixture
 from kaldi_ns.noise.fitting import Block, Fit
 from kaldi_ns.noise.options import NoiseOptions
 from kaldi_ns.noise.particles import Dynamics, SpeechParticles, Start, filter_noise
 from kaldi_ns.vts.compose import Expansion, compose
 from kaldi_ns.vts.engine import Engine, Noise
+from kaldi_ns.vts.posteriors import largest
 
 _ERROR_VARIANCE = 0.1  # Of eq. 3, where the particles carry the variance of the speech.
 
@@ -67,10 +69,23 @@ def _speech_particles(
         return SpeechParticles(samples, 0 * spread, np.zeros_like(chosen, np.float32), error)
     # A few samples in so many dimensions all miss, so take the likeliest Gaussians whole.
     posterior = engine.final(block.frames, *static, block.speech, block.before).posteriors.speech
-    chosen = np.argpartition(-posterior, count - 1, axis=1)[:, :count]
+    chosen = _likeliest(posterior, count)
     log_weights = float32(np.log(mixture.weights[chosen]))
     error = np.full_like(block.frames, _ERROR_VARIANCE)
     return SpeechParticles(mixture.means[chosen], mixture.variances[chosen], log_weights, error)
+
+
+@kernel
+def _likeliest(posterior: Floats, count: int) -> Ints:
+    """(T, count) columns of each row's largest values, which are used up."""
+    chosen = np.zeros((len(posterior), count), np.int64)
+    for t in range(len(posterior)):
+        for j in range(count):
+            best = largest(posterior[t])
+            while posterior[t, chosen[t, j]] < best:
+                chosen[t, j] += 1
+            posterior[t, chosen[t, j]] = -1
+    return chosen
 
 
 def _noisy_variance(speech: Mixture, weights: Floats, noise: Noise, expansion: Expansion) -> Floats:

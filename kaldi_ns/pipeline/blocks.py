@@ -12,6 +12,7 @@ from kaldi_ns.labels.stretches import runs
 _LONGEST = 1000  # Frames in a block, without its context.
 _CONTEXT = 40  # Frames that a block also sees at each side.
 _FADE = 20  # Frames at each side of a boundary over which one block gives way to the next.
+_RAMP = np.linspace(0, 1, 2 * _FADE + 2, dtype=np.float32)[1:-1]
 
 _STEADY = 400  # Frames that a background must last to get blocks of its own,
 _CHANGE = 1.0  # and the nats by which it must differ.
@@ -74,7 +75,6 @@ def _changes(log_mel: Floats) -> list[int]:
 def stitched(frames: int, blocks: Iterable[tuple[Window, Sequence[Floats]]]) -> list[Floats]:
     """Join the results of each window, whose rows are the frames that it saw, without seams."""
     results: list[Floats] = []
-    ramp = np.linspace(0, 1, 2 * _FADE + 2, dtype=np.float32)[1:-1]
     for window, parts in blocks:
         if not results:
             results = [np.empty((frames, *part.shape[1:]), np.float32) for part in parts]
@@ -83,6 +83,6 @@ def stitched(frames: int, blocks: Iterable[tuple[Window, Sequence[Floats]]]) -> 
                 result[window.seen] = part
                 continue
             old, new = result[window.own.start - _FADE : window.seen.stop], part[_CONTEXT - _FADE :]
-            old[: len(ramp)] += (ramp * (new[: len(ramp)] - old[: len(ramp)]).T).T
-            old[len(ramp) :] = new[len(ramp) :]
+            old[: len(_RAMP)] += (_RAMP * (new[: len(_RAMP)] - old[: len(_RAMP)]).T).T
+            old[len(_RAMP) :] = new[len(_RAMP) :]
     return results

@@ -66,7 +66,10 @@ class Pipeline:
         models_run = bool(
             detailed or "labels" in given or self.models.taught or not self.models.network
         )
-        warn_of_unused(given, self.settings.unused(models_run, searches))
+        unused = self.settings.unused(models_run, searches)
+        if self.models.correction:
+            unused["beside a correction of format version 1"] = {"restraint"}
+        warn_of_unused(given, unused)
 
     def check_takes_labels(self) -> None:
         if not self.settings.method.takes_labels:

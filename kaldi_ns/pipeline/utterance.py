@@ -11,8 +11,9 @@ from kaldi_ns.features.silence import silent
 from kaldi_ns.labels.naming import with_unnamed_as_other
 from kaldi_ns.labels.stretches import SPEECH, with_talkers_as_speech
 from kaldi_ns.models.gains import Prepared, Run, Verdict
-from kaldi_ns.models.views import STRIDE
+from kaldi_ns.models.views import STRIDE, is_outline
 from kaldi_ns.noise.guard import spare_fragment
+from kaldi_ns.noise.pauses import level_pauses
 from kaldi_ns.pipeline.gaps import Gaps
 from kaldi_ns.pipeline.live_mixture import LiveMixture
 from kaldi_ns.pipeline.mixture_pass import MixturePass
@@ -98,6 +99,8 @@ class Utterance:
             mixed, details = self.mixture.whole(log_mel, known, detailed)
         if verdict:
             verdict = self._told(verdict)
+            if self._options.remove_talkers and is_outline(self._features):
+                level_pauses(log_mel, verdict.gains, verdict.chances[:, 0])
             spare_fragment(log_mel, verdict.gains)
             if mixed and (lanes is not None or self._taught):
                 verdict = self._combined(verdict, mixed, lanes is not None)

@@ -14,6 +14,7 @@ from kaldi_ns.vts.pairs import Pairs
 _LEAK = 1e-7
 # States under this share of a frame's probability are not followed through the transitions.
 _BEAM = 3e-3
+FACTORS = 6  # Variances that share one logarithm. The product of more might overflow.
 
 
 class Chain(NamedTuple):
@@ -58,7 +59,7 @@ def score_weights(mean: Floats, variance: Floats, scale: float) -> Floats:
     """(L, 2 D + 1, K) weights that turn [x, x squared, 1] into scaled log-likelihoods."""
     noises, bins, size = mean.shape
     weights = np.zeros((noises, 2 * bins + 1, size), np.float32)
-    half = f32(scale / 2)
+    half, product = f32(scale / 2), np.ones(size, np.float32)
     for n in range(noises):
         constant = weights[n, 2 * bins]
         for d in range(bins):
@@ -66,7 +67,11 @@ def score_weights(mean: Floats, variance: Floats, scale: float) -> Floats:
             for k in range(size):
                 centre, precision = mean[n, d, k], half / variance[n, d, k]
                 linear[k], square[k] = f32(2) * centre * precision, -precision
-                constant[k] -= centre * centre * precision + half * log(variance[n, d, k])
+                constant[k] -= centre * centre * precision
+                product[k] *= variance[n, d, k]
+            if d % FACTORS == FACTORS - 1 or d == bins - 1:
+                for k in range(size):
+                    constant[k], product[k] = constant[k] - half * log(product[k]), 1
     return weights
 
 

@@ -8,6 +8,7 @@ import pytest
 from support import KALDI_NS, SAVINGS, noisy_features, read_table, shell, write_table
 
 from kaldi_ns import Denoiser
+from kaldi_ns.io.writer import writing
 
 
 def denoised(run, *arguments):
@@ -49,6 +50,17 @@ def test_it_works_in_a_pipe_between_kaldis_programs(kaldi, run, table):
     direct = denoised(run, "ark,s,cs:in.ark")
     for key, matrix in read_table("ark:piped").items():
         np.testing.assert_allclose(matrix, direct[key], atol=1e-4)
+
+
+def test_text_has_kaldis_layout_and_loses_nothing(kaldi):
+    values = np.float32([[1e-7, -3.25e12, 0.1], [16.872713, 2, -0.0]])
+    with writing("ark,scp,t:text.ark,text.scp") as write:
+        write("a", values)
+        write("b", values[:1, 2:])
+    assert Path("text.ark").read_text().endswith(shell("copy-feats scp:text.scp ark,t:- | tail -2"))
+    copied = read_table("ark:copy-feats scp:text.scp ark:- |")
+    assert_same(copied, {"a": values, "b": values[:1, 2:]})
+    np.testing.assert_array_equal(dict(kaldi_io.read_mat_ark("text.ark"))["a"], values)
 
 
 def test_kaldi_and_kaldi_io_read_what_it_writes(kaldi, run, table):
