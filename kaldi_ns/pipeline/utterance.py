@@ -99,14 +99,14 @@ class Utterance:
             mixed, details = self.mixture.whole(log_mel, known, detailed)
         if verdict:
             verdict = self._told(verdict)
-            if self._options.remove_talkers and is_outline(self._features):
-                level_pauses(log_mel, verdict.gains, verdict.chances[:, 0])
             spare_fragment(log_mel, verdict.gains)
             if mixed and (lanes is not None or self._taught):
                 verdict = self._combined(verdict, mixed, lanes is not None)
         else:
             assert mixed is not None
             verdict = mixed
+        if self._options.remove_talkers and self._options.corrects and is_outline(self._features):
+            level_pauses(log_mel, verdict.gains, verdict.chances[:, 0])
         verdict = self._shaped(Verdict(*map(gaps.reopened, verdict)))
         return verdict, details and Details(*map(gaps.reopened, details))
 
