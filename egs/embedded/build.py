@@ -29,7 +29,6 @@ ROOT = Path(__file__).resolve().parents[2]
 FEATURES = FeatureOptions(num_mel_bins=23)  # Of the speech and label models.
 WIDTH, FAST_WIDTH = 224, 96
 HELD_OUT_SHARDS = 2
-_REPEATS = {True: 3, False: 1}  # By `is_outline`: GMMs are hurt most by what the network leaves.
 _PAUSE = 3200  # Samples.
 
 
@@ -77,24 +76,26 @@ def shards(args, recordings):
             examples.write_shard(path, Scenes(recordings, (2, index)))
 
 
-def network(args, recordings, name="correction", width=WIDTH):
+def network(args, recordings, name="correction", width=WIDTH, for_gmms=3):
+    """Features for GMMs come `for_gmms` times as often: they suffer most from what is left."""
     paths = [args.directory / f"shards/{index:04}" for index in range(args.hours)]
     training = examples.read_shards(paths[HELD_OUT_SHARDS:])
     course = Course(
-        [group for group in training for _ in range(_REPEATS[is_outline(group.features)])],
+        [group for group in training for _ in range(for_gmms if is_outline(group.features) else 1)],
         examples.read_shards(paths[:HELD_OUT_SHARDS]),
         args.steps,
         args.rate,
         args.seed,
         listener.cached(args.directory / "listener.pt", recordings),
     )
-    start = model_files.read_correction(args.start) if args.start else untrained(width, LABELS, 0)
+    given = map(model_files.read_correction, args.start)
+    start = next((n for n in given if n.width == width), None) or untrained(width, LABELS, 0)
     path, checkpoint = args.directory / f"{name}.npz", args.directory / f"{name}{args.seed}.pt"
     train_gains(start, course, checkpoint, lambda model: model_files.write_correction(path, model))
 
 
 def fast(args, recordings):
-    network(args, recordings, "fast", FAST_WIDTH)
+    network(args, recordings, "fast", FAST_WIDTH, 1)
 
 
 def install(args, _):
@@ -115,7 +116,7 @@ def main():
     parser.add_argument("--hours", type=int, default=150, help="of examples for the network")
     parser.add_argument("--steps", type=int, default=90_000, help="of training the network")
     parser.add_argument("--rate", type=float, default=2e-3, help="of learning, at its peak")
-    parser.add_argument("--start", help="a gain network to go on training")
+    parser.add_argument("--start", nargs="+", default=[], help="networks to go on from, by width")
     parser.add_argument("--seed", type=int, default=0, help="of the batches; new for each run")
     args = parser.parse_args()
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(message)s")

@@ -6,8 +6,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kaldi_ns.datadir.segments import segments_of
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import read_audio
 from kaldi_ns.io.files import parse_file
 from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.sources import keyed_files
@@ -22,8 +22,6 @@ from kaldi_ns.io.text_tables import (
 
 log = logging.getLogger(__name__)
 
-_OVERSHOOT = 0.5  # Seconds that a segment may run past its recording, and
-_SHORTEST = 0.1  # that it must last, as in Kaldi's extract-segments.
 _MOST_CUTS = 8000  # More would not fit on a command line.
 
 
@@ -76,14 +74,8 @@ class DataDir:
     def utterances(self) -> Iterator[tuple[str, Audio | UtteranceError]]:
         """Each utterance's audio, or why it cannot be used. A recording is decoded once."""
         for recording, keys in self.by_recording().items():
-            audio = None
-            for key in keys:
-                try:
-                    audio = audio or read_audio(self.recordings[recording])
-                    entry: Audio | UtteranceError = cut(audio, self.segments.get(key))
-                except UtteranceError as error:
-                    entry = error
-                yield key, entry
+            segments = [self.segments.get(key) for key in keys]
+            yield from zip(keys, segments_of(self.recordings[recording], segments), strict=True)
 
     def recording_of(self, key: str) -> str:
         return self.segments[key].recording if key in self.segments else key
@@ -145,20 +137,6 @@ def spk2utt(speakers: dict[str, str]) -> bytes:
     for key, _ in parse_rows(format_rows(speakers.items())):
         utterances.setdefault(speakers[key], []).append(key)
     return format_rows((speaker, " ".join(keys)) for speaker, keys in utterances.items())
-
-
-def cut(audio: Audio, segment: Segment | None) -> Audio:
-    """A segment's audio, under the rules of Kaldi's extract-segments."""
-    if segment is None:
-        return audio
-    if segment.start > audio.seconds or segment.end > audio.seconds + _OVERSHOOT:
-        raise UtteranceError(f"its segment runs past the recording's {audio.seconds:g} s")
-    end = audio.seconds if segment.end < 0 else min(segment.end, audio.seconds)
-    if end - segment.start < _SHORTEST - 1e-6:
-        raise UtteranceError(f"its segment is shorter than {_SHORTEST} s")
-    audio = audio if segment.channel < 0 else audio.channel(segment.channel)
-    start, stop = (int(time * audio.rate + 0.5) for time in (segment.start, end))
-    return Audio(audio.samples[:, start:stop], audio.rate)
 
 
 def _without(data: bytes, lost: Collection[str]) -> bytes:

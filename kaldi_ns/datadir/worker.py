@@ -1,7 +1,7 @@
 """One job of denoise-data-dir, in a process of its own."""
 
 import contextlib
-import functools
+import itertools
 import json
 import logging
 import os
@@ -14,9 +14,9 @@ from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns._numeric.locks import locked
 from kaldi_ns.datadir.cmvn import stats_of, summed
 from kaldi_ns.datadir.jobs import Item, Job, Outcome, Task
-from kaldi_ns.datadir.source import cut
+from kaldi_ns.datadir.segments import segments_of
 from kaldi_ns.errors import InputError, UtteranceError
-from kaldi_ns.io.audio import open_audio, read_audio, write_audio
+from kaldi_ns.io.audio import open_audio, write_audio
 from kaldi_ns.io.files import replacing
 from kaldi_ns.io.reports import Report
 from kaldi_ns.io.sound import Audio, Sound
@@ -30,6 +30,8 @@ from kaldi_ns.pipeline.report import Tally
 from kaldi_ns.pipeline.settings import Settings
 
 log = logging.getLogger(__name__)
+
+_UNREADABLE = InputError, OSError  # These lose a recording, and do not stop the job.
 
 
 def work(job: Job) -> None:
@@ -58,7 +60,6 @@ class _Worker:
         os.chdir(task.directory)  # Tables may hold relative paths.
         self._job, self._task, self._tick = job, task, tick
         self._pipeline, self._outcome = Pipeline(Settings.of(task.options)), Outcome.joined([])
-        self._recording = functools.lru_cache(maxsize=1)(_audio_or_why_not)
 
     def run(self) -> Outcome:
         outcome = self._outcome
@@ -97,9 +98,12 @@ class _Worker:
     def _inputs(self) -> Iterator[Floats | Audio | UtteranceError]:
         items, script = self._task.items, self._job.file("in")
         if self._task.from_audio:
-            return (self._recording(item.source) for item in items)
+            for source, group in itertools.groupby(items, lambda item: item.source):
+                segments = [Segment(*item.segment) if item.segment else None for item in group]
+                yield from segments_of(source, segments, _UNREADABLE)
+            return
         script.write_bytes(format_rows(((item.key, item.source) for item in items), sort=False))
-        return (entry for _, entry in read_entries(f"scp,p:{script}"))
+        yield from (entry for _, entry in read_entries(f"scp,p:{script}"))
 
     def _denoise(self, item: Item, given: Floats | Audio | UtteranceError) -> tuple[Floats, bool]:
         """The features, and whether they could be denoised."""
@@ -107,8 +111,7 @@ class _Worker:
         if isinstance(given, UtteranceError):
             raise given
         if isinstance(given, Audio):
-            audio = cut(given, Segment(*item.segment) if item.segment else None)
-            frames = frames_of(item.key, audio, pipeline.settings, item.warp)
+            frames = frames_of(item.key, given, pipeline.settings, item.warp)
         else:
             try:
                 frames = pipeline.reader.read(given, item.warp)
@@ -126,7 +129,7 @@ class _Worker:
             with self._attempt(track.key), contextlib.ExitStack() as stack:
                 try:
                     sound = stack.enter_context(open_audio(track.source))
-                except (InputError, OSError) as error:
+                except _UNREADABLE as error:
                     raise UtteranceError(str(error)) from None
                 report = self._write_denoised(sound, track.cuts, path)
                 self._outcome.audio[track.key], self._outcome.reports[track.key] = path.name, report
@@ -150,10 +153,3 @@ class _Worker:
         except InputError as error:
             raise InputError(f"At {key}: {error}") from None
         self._tick()
-
-
-def _audio_or_why_not(rxfilename: str) -> Audio | UtteranceError:
-    try:
-        return read_audio(rxfilename)
-    except (InputError, OSError) as error:
-        return UtteranceError(str(error))

@@ -1,6 +1,8 @@
 """Audio in memory, and audio that comes in blocks. Samples are on Kaldi's 16-bit scale."""
 
-from collections.abc import Iterable, Iterator
+import itertools
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,6 +45,25 @@ class Sound(NamedTuple):
     def channel(self, number: int) -> "Sound":
         rows = _only(number, self.channels)
         return self._replace(channels=1, blocks=(block[rows] for block in self.blocks))
+
+    def excerpts(self, spans: Sequence[tuple[int, int]]) -> Iterator[Audio]:
+        """The samples from each start to its stop. Only what later spans need is held."""
+        if list(spans) == [(0, self.length)]:
+            yield self.whole()
+            return
+        edges = sorted({*range(0, self.length, BLOCK), *itertools.chain(*spans)})
+        number = {edge: i for i, edge in enumerate(edges)}
+        pieces = [range(number[start], number[stop]) for start, stop in spans]
+        uses = Counter(itertools.chain(*pieces))
+        parts, held = enumerate(self.in_parts(np.diff(edges))), dict[int, NDArray[Any]]()
+        for wanted in pieces:
+            while wanted[-1] not in held:
+                index, part = next(parts)
+                if uses[index]:
+                    held[index] = part
+            uses.subtract(wanted)
+            taken = [held[i] if uses[i] else held.pop(i) for i in wanted]
+            yield Audio(np.concatenate(taken, axis=1), self.rate)
 
     def in_parts(self, sizes: Iterable[int]) -> Iterator[NDArray[Any]]:
         """The samples again, in blocks of these sizes."""

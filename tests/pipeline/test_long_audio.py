@@ -21,6 +21,29 @@ def test_blocks_of_any_sizes_can_be_read_in_parts_of_any_others(seed):
         np.testing.assert_array_equal(ours, expected)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_excerpts_may_overlap_and_come_in_any_order(monkeypatch, seed):
+    monkeypatch.setattr("kaldi_ns.io.sound.BLOCK", 16)
+    rng, samples = np.random.default_rng(seed), np.arange(200).reshape(2, 100)
+    spans = [tuple(np.sort(rng.choice(101, 2, False))) for _ in range(seed)] + [(0, 100)] * (
+        seed < 2
+    )
+    excerpts = Audio(samples, 8000).in_blocks().excerpts(spans)
+    for (start, stop), excerpt in zip(spans, excerpts, strict=True):
+        np.testing.assert_array_equal(excerpt.samples, samples[:, start:stop])
+
+
+def test_excerpts_in_order_hold_little_of_a_long_recording():
+    sound = Sound(16000, 1, 10**8, 0, (np.zeros((1, 10**5), np.int16) for _ in range(1000)))
+    spans = [(start, start + 150_000) for start in range(5 * 10**7, 99 * 10**6, 10**5)]
+    tracemalloc.start()
+    lengths = {excerpt.samples.size for excerpt in sound.excerpts(spans)}
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert lengths == {150_000}
+    assert peak < 5e6
+
+
 def test_memory_does_not_grow_with_the_length_of_a_recording(monkeypatch):
     monkeypatch.setattr(audio, "_PART", 5)
     pipeline, block = Pipeline(Settings.of({})), np.float32(noisy_audio()[0])[None]
