@@ -7,12 +7,15 @@ from real import audio_errors, audio_in, denoised_audio
 
 
 def restraint(sets):
-    data, acted = sets / "read_rooms", sets / "acted_noisy"
-    dry = audio_in(f"scp:{data}/clean_wav.scp")
-    header("`denoise-wav`", "Whisper's nats a token", "Wrong tokens, %", "Chain, `acted_noisy`")
+    names = "read_rooms", "read_noisy"
+    header("`denoise-wav`", *(f"Whisper, `{name}`" for name in names), "Chain, `acted_noisy`")
     for flag in ("--strength=0", "--restraint=0", "--restraint=0.65"):
-        nats, wrong = neural.surprise(denoised_audio(data, flag), dry)
-        row(f"`{flag}`", f"{nats:.2f}", wrong, audio_errors(acted, flag))
+        scores = (
+            neural.surprise(denoised_audio(data, flag), audio_in(f"scp:{data}/clean_wav.scp"))
+            for data in (sets / name for name in names)
+        )
+        cells = (f"{nats:.2f} / {wrong:.1f}" for nats, wrong in scores)
+        row(f"`{flag}`", *cells, audio_errors(sets / "acted_noisy", flag))
 
 
 if __name__ == "__main__":

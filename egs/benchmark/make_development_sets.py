@@ -107,14 +107,15 @@ def main(clones, out):
     places |= {f"babble {i}": babble for i in range(4)}
     acted, responses = korean(clones), rooms(clones)
     halls = list(in_rooms(acted, responses, rng))
-    both = acted[::2] + halls[1::2]
+    both, long = acted[::2] + halls[1::2], readers(clones, (12, 29))
     talkers = {"talker": [u.clean[slice(*sets.active_span(u.clean))] for u in read]}
     busy = {f"other{i}": events["other"] for i in range(5)} | talkers
     for name, utterances in {
         "acted": sets.with_background(halls, places, 0, (35,)),
         "acted_noisy": sets.with_background(both, places, 1, (8,)),
         "acted_scenes": sets.with_scenes(both, places, events, 1, 2),
-        "read_rooms": far_away(readers(clones, (12, 29)), places, responses, rng),
+        "read_rooms": far_away(long, places, responses, rng),
+        "read_noisy": sets.with_background(long, places, 3, (4,)),
         "read_turns": conversations(read, places, np.random.default_rng(6)),
         "letters": letters,
         "letters_noisy": sets.with_background(letters, places, 4, (10, 2)),

@@ -106,13 +106,14 @@ def speakers(sets):
         )
 
 
-def live(sets):
-    def streamed(data, **options):
-        denoiser = Denoiser(**options)
-        for key, features in read_matrices(f"scp:{data}/feats.scp"):
-            stream = denoiser.stream(key)
-            yield key, np.vstack([stream.accept(features), stream.finish()])
+def streamed(data, **options):
+    denoiser = Denoiser(**options)
+    for key, features in read_matrices(f"scp:{data}/feats.scp"):
+        stream = denoiser.stream(key)
+        yield key, np.vstack([stream.accept(features), stream.finish()])
 
+
+def live(sets):
     def on_chain(data, lag):
         with writing("ark:out.ark") as write:
             for item in streamed(data, max_lag=lag, feature_type="mfcc", config=HIRES):
@@ -123,6 +124,22 @@ def live(sets):
     for lag in (140, 80, 40):
         errors = word_error_rate(sets / "ambience", streamed(sets / "ambience", max_lag=lag))
         row(lag, *(on_chain(sets / name, lag) for name in TALKS[:2]), errors)
+
+
+def live_methods(sets):
+    """A warm stream hears each utterance's first 0.3 s, which is mostly noise, four times first."""
+    data = sets / "ambience"
+
+    def warm(denoiser):
+        for key, features in read_matrices(f"scp:{data}/feats.scp"):
+            stream, opening = denoiser.stream(key), np.tile(features[:30], (4, 1))
+            parts = stream.accept(opening), stream.accept(features), stream.finish()
+            yield key, np.vstack(parts)[len(opening) :]
+
+    header("GMM, `ambience`", "A stream for each utterance", "After 1.2 s of its noise")
+    for method in ("igmm", "pf-mm-ns"):
+        outputs = streamed(data, method=method), warm(Denoiser(method=method))
+        row(f"`{method}`", *(word_error_rate(data, output) for output in outputs))
 
 
 def reports(sets):
@@ -138,4 +155,4 @@ def reports(sets):
 
 
 if __name__ == "__main__":
-    main(__doc__, talks, rooms, voices, speakers, live, reports)
+    main(__doc__, talks, rooms, voices, speakers, live, live_methods, reports)
