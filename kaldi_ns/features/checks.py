@@ -21,7 +21,8 @@ _MIN_FRAMES = 40  # Fewer prove nothing.
 _POOLED_FRAMES = 1000
 PITCH_COLUMNS = (3, 4)
 _LARGEST_LOG = 1e4
-_LARGEST_LOG10 = 13  # That 16-bit audio gives.
+# What 16-bit audio gives, from the lowest floor that toolkits use.
+_LOG10_RANGE, _LOG_RANGE = (-10.01, 13), (-23.1, 30)
 _LARGEST_SAMPLE = 2**32
 
 _RAW = "Denoise the features as the extractor wrote them"
@@ -175,27 +176,33 @@ def _check_type(frames: Floats, options: FeatureOptions) -> None:
 
 
 def _check_unit(frames: Floats, options: FeatureOptions) -> None:
-    """The log power of a bin scatters by a known amount, whatever the sound."""
-    scatter = jitter(layout_of(options).log_mel(frames), options)
-    if options.is_mfcc and scatter < 0.15:
-        raise InputError("The features are too smooth for MFCCs. PLP features cannot be denoised")
-    if not options.is_mfcc and scatter > 2.6:
+    """The log power of a bin scatters by a known amount, but in a steady tone or a siren.
+
+    So the values must be out of place as well.
+    """
+    log_mel = layout_of(options).log_mel(frames)
+    scatter = _jitter(log_mel, options)
+    if options.is_mfcc:
+        if scatter < 0.15 and log_mel.std(1).mean() < 1:
+            raise InputError(
+                "The features are too smooth for MFCCs. PLP features cannot be denoised"
+            )
+    elif scatter > 2.6 and not _lie_in(frames, *_LOG_RANGE):
         raise InputError(
             "The filter banks seem to be in dB. Multiply them by 0.2303, and back after"
         )
-    if (
-        not options.is_mfcc
-        and scatter < 0.57
-        and frames.max() < _LARGEST_LOG10
-        and not options.preset
-    ):
+    elif scatter < 0.57 and _lie_in(frames, *_LOG10_RANGE) and not options.preset:
         raise InputError(
             "The filter banks seem to be in log10, not natural logs of power. For Whisper's, give "
             "--preset=whisper. Otherwise multiply them by 2.3026, and back after"
         )
 
 
-def jitter(log_mel: Floats, options: FeatureOptions) -> float:
+def _lie_in(frames: Floats, least: float, most: float) -> bool:
+    return bool(least <= frames.min() <= frames.max() <= most)
+
+
+def _jitter(log_mel: Floats, options: FeatureOptions) -> float:
     """How much distant bins and frames differ, as a multiple of what steady noise would give."""
     gap, lag = (
         options.bins // 20 + 1,

@@ -156,3 +156,15 @@ def test_ordinary_features_are_never_refused_however_noisy_or_quiet(corpora, rng
             refused.append((noise_path.name, share, str(error)[:50]))
     assert len(noises) == 240
     assert not refused
+
+
+@pytest.mark.parametrize("made", [{}, {"num_mel_bins": 80}, {"feature_type": "mfcc"}])
+@pytest.mark.parametrize("scale", [0.3, 10_000])
+@pytest.mark.parametrize("sweep", [0, 700])
+def test_a_chord_or_a_siren_is_not_taken_for_another_unit(made, scale, sweep):
+    """The bins of a chord scatter far less than those of noise, and those of a siren far more."""
+    time, options = np.arange(16000) / 16000, FeatureOptions(dither=0, **made)
+    phase = 2 * np.pi * np.cumsum(1013 + sweep * np.sin(2 * np.pi * 4 * time)) / 16000
+    sound = sum(np.sin(n * phase) / n for n in (1, 2, 3, 4)) * np.exp(-time)
+    hiss = 1e-5 * np.random.default_rng(0).standard_normal(len(time))
+    check_sample([features_of(scale * (sound + hiss), options)], options)
