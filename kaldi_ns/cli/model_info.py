@@ -9,6 +9,7 @@ from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io import model_files
 from kaldi_ns.models.gains import GainNetwork
 from kaldi_ns.models.network import Network
+from kaldi_ns.pipeline.settings import ModelOptions
 
 OPTIONS: list[type[Options]] = []
 ARGUMENTS = 0, 1
@@ -17,18 +18,25 @@ Facts = dict[str, object]
 
 
 def run(_: Values, path: str | None = None) -> int:
-    describers = {"speech": _speech, "label": _label, "correction": _correction}
-    embedded = [(kind, model_files.FORMAT_VERSION) for kind in describers]
-    for kind, version in embedded if path is None else [model_files.kind_and_version(path)]:
-        features, facts = describers[kind](path)
-        header = {
-            "kind": kind,
-            "format version": version,
-            "features": " ".join(spell(*item) for item in features.changed().items()) or "default",
-            "bins": f"{features.bins}, from {features.low_freq:g} to {features.top_freq:g} Hz",
-        }
-        print(*(f"{name}: {value}" for name, value in (header | facts).items()), "", sep="\n")
+    if path is not None:
+        _describe(*model_files.kind_and_version(path), path)
+        return 0
+    for kind in ("speech", "label", "correction"):
+        _describe(kind, model_files.FORMAT_VERSION, None)
+    print("With --model=fast:")
+    _describe("correction", model_files.FORMAT_VERSION, ModelOptions(model="fast").network_file)
     return 0
+
+
+def _describe(kind: str, version: int, path: str | None) -> None:
+    features, facts = {"speech": _speech, "label": _label, "correction": _correction}[kind](path)
+    header = {
+        "kind": kind,
+        "format version": version,
+        "features": " ".join(spell(*item) for item in features.changed().items()) or "default",
+        "bins": f"{features.bins}, from {features.low_freq:g} to {features.top_freq:g} Hz",
+    }
+    print(*(f"{name}: {value}" for name, value in (header | facts).items()), "", sep="\n")
 
 
 def _speech(path: str | None) -> tuple[FeatureOptions, Facts]:
