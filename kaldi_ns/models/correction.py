@@ -11,6 +11,7 @@ from kaldi_ns.models.network import Network, Past
 
 # The options of the estimates that these networks learned to correct.
 TRAINED_UNDER = {"iterations": 2, "coarse_gaussians": 16, "fine_gaussians": 64, "noise_beam": 0.0}
+TRAINED_UNDER |= {"concentration": 1.0}
 
 
 @dataclass(frozen=True, eq=False)

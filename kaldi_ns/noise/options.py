@@ -30,7 +30,7 @@ class NoiseOptions(Options):
     background_components: int = option(
         2, "Gaussians that the background starts with", within=(1, 16)
     )
-    concentration: float = option(1.0, "igmm: readiness to add clusters", within=(1e-9, 1e3))
+    concentration: float = option(0.01, "igmm: readiness to add clusters", within=(1e-9, 1e3))
     prior_precision: float = option(
         2.0, "igmm: xi, the frames that a base mean is worth", within=(1e-3, 1e3)
     )

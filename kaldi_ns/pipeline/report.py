@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kaldi_ns._numeric.arrays import Floats
+from kaldi_ns._numeric.arrays import Floats, Ints
 from kaldi_ns._numeric.fastmath import exp, f32, plus
 from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import mel_bins
@@ -32,9 +32,9 @@ class Tally:
         self, log_mel: Floats, verdict: Verdict, features: FeatureOptions, labels: Sequence[str]
     ) -> None:
         self._shift = features.frame_shift / 1000
-        powers = _powers(log_mel, verdict.gains, mel_bins(features).energy)
-        self._parts.append(np.column_stack([powers, verdict.chances[:, 0]])[:: self._stride].copy())
-        spoken, *counts = np.count_nonzero(verdict.chances > 0.5, axis=0).tolist()
+        rows, heard = _rows(log_mel, *verdict, mel_bins(features).energy)
+        self._parts.append(np.ascontiguousarray(rows[:: self._stride]))
+        spoken, *counts = heard.tolist()
         self._frames, self._spoken = self._frames + len(log_mel), self._spoken + spoken
         if self._frames > _MOST_ROWS * self._stride:
             self._parts, self._stride = [np.concatenate(self._parts)[::2].copy()], 2 * self._stride
@@ -72,13 +72,15 @@ def _decibels(power: float, reference: float) -> float:
 
 
 @kernel
-def _powers(log_mel: Floats, gains: Floats, weights: Floats) -> Floats:
-    """For each frame, the log of its power, and the share of that which the gains keep."""
-    result = np.empty((len(log_mel), 2), np.float32)
+def _rows(log_mel: Floats, gains: Floats, chances: Floats, weights: Floats) -> tuple[Floats, Ints]:
+    """A `Tally`'s row for each frame, and the number of frames in which each label is heard."""
+    rows, heard = np.empty((len(log_mel), 3), np.float32), np.zeros(chances.shape[1], np.int64)
     for t in range(len(log_mel)):
         before, after, middle = f32(0), f32(0), log_mel[t, len(weights) // 2]
         for d in range(len(weights)):
             before = plus(before, weights[d] * exp(log_mel[t, d] - middle))
             after = plus(after, weights[d] * exp(log_mel[t, d] + gains[t, d] - middle))
-        result[t, 0], result[t, 1] = middle + np.log(before), after / before
-    return result
+        rows[t, 0], rows[t, 1], rows[t, 2] = middle + np.log(before), after / before, chances[t, 0]
+        for i in range(len(heard)):
+            heard[i] += chances[t, i] > 0.5
+    return rows, heard

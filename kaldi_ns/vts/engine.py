@@ -1,6 +1,6 @@
 """The engine: a speech model made ready to meet noise models, on blocks of frames."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -41,7 +41,7 @@ class EngineOptions(Options):
     )
     frame_stride: int = option(3, "Estimate the noise from every nth frame", within=(1, 10))
     noise_beam: float = option(
-        0.3, "The last pass skips noise Gaussians under this share of the best", within=(0, 1)
+        0.5, "The last pass skips noise Gaussians under this share of the best", within=(0, 1)
     )
     speech_residual: float = option(
         0.3, "Share of the unexplained that the speech keeps; 0 is MAP", within=(0, 1)
@@ -123,7 +123,7 @@ class Engine:
         self.options = options
         reduced = model.reduced(options.coarse_gaussians)
         self.coarse = Pass(reduced, options, options.frame_stride)
-        self.sorting = Pass(reduced, options, 1)
+        self.sorting = Pass(reduced, replace(options, transitions=False), 1)
         self.fine = Pass(model.reduced(options.fine_gaussians), options, 1)
         self.silence = float32(model.silence)
         self._covariance = channel_covariance(model.features, options.channel_spread)

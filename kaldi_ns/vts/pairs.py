@@ -28,14 +28,18 @@ def _pair_up(frames: Floats, prior: Floats) -> tuple[Ints, Ints, Floats, Floats]
     bins, size = frames.shape[1], np.count_nonzero(prior)
     starts, frame = np.zeros(prior.shape[1] + 1, np.int64), np.empty(size, np.int64)
     log_prior, design = np.empty(size, np.float32), np.empty((size, 2 * bins + 1), np.float32)
-    p = 0
+    p, last, log_last = 0, f32(1), f32(0)
     for n in range(prior.shape[1]):
         for t in range(len(frames)):
             if prior[t, n] != 0:
-                frame[p], log_prior[p], design[p, 2 * bins] = t, np.log(prior[t, n]), f32(1)
+                if prior[t, n] != last:  # Without labels, every frame has the same prior.
+                    last, log_last = prior[t, n], np.log(prior[t, n])
+                frame[p], log_prior[p], design[p, 2 * bins] = t, log_last, f32(1)
+                values, linear, square = frames[t], design[p, :bins], design[p, bins:]
                 for d in range(bins):
-                    design[p, d] = frames[t, d]
-                    design[p, bins + d] = frames[t, d] * frames[t, d]
+                    linear[d] = values[d]
+                for d in range(bins):
+                    square[d] = values[d] * values[d]
                 p += 1
         starts[n + 1] = p
     return starts, frame, log_prior, design

@@ -1,4 +1,7 @@
-"""Models that release 0.1.0's commands wrote, with what that release made of one utterance."""
+"""Models that release 0.1.0's commands wrote, with what that release made of one utterance.
+
+It had its own default concentration, and `--noise-beam=0`: the beam is a shortcut that may change.
+"""
 
 from pathlib import Path
 
@@ -25,7 +28,9 @@ USES = {
 def test_a_stored_model_gives_what_it_gave(run, name):
     (method, models), outputs = USES[name], np.load(STORED / "outputs.npz")
     paths = {option: str(STORED / file) for option, file in models.items()}
-    denoised = Denoiser(method=method, keep_above=np.inf, **paths)(outputs["input"], speaker="her")
+    then = {"keep_above": np.inf} | ({} if method == "auto" else {"noise_beam": 0})
+    then |= {"concentration": 1} if method == "igmm" else {}
+    denoised = Denoiser(method=method, **then, **paths)(outputs["input"], speaker="her")
     np.testing.assert_allclose(denoised, outputs[name], atol=0.02)
     assert "format version: 1\n" in run("model-info", [*paths.values()][-1]).succeeded().out
 
