@@ -8,7 +8,7 @@ cd "$(dirname "$0")" || exit 1
 . ./path.sh
 . ../../common/recipe.sh
 librispeech=$corpora/librispeech
-recognisers="pocketsphinx whisper-tiny"
+recognisers="pocketsphinx whisper-tiny whisper-base"
 snrs=5
 read_options "$@"
 
