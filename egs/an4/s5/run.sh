@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # AN4 with Kaldi: every method, in front of recognisers trained on clean speech, on noisy speech,
-# and on denoised noisy speech. Needs Kaldi's programs, and a checkout of Kaldi in $KALDI_ROOT.
+# and (for the default) on denoised noisy speech.
+# Needs Kaldi's programs, and a checkout of Kaldi in $KALDI_ROOT.
 # Usage: ./run.sh [--stage N] [--an4 DIR] [--esc50 DIR] [--ambience DIR] [--nj N]
 #                 [--methods "auto igmm ..."]
 
@@ -94,6 +95,8 @@ fi
 if begin 5 "decoding, which keeps what an earlier run finished"; then
   for recogniser in clean noisy denoised; do
     for front_end in none $methods own-adapted; do
+      # A recogniser that was trained on the default's output is of no use behind another method.
+      [[ $recogniser != denoised || $front_end == none || $front_end == auto ]] || continue
       for set in clean noisy; do
         hyp=exp/hyp/$recogniser/$front_end/$set
         decode=exp/$recogniser/tri3/decode_${front_end}_$set
