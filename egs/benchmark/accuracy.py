@@ -97,11 +97,12 @@ def interfaces(sets):
     row("`compute-feats`", wer(data))
     kaldi_ns("denoise-data-dir", data, "denoised")
     row("`denoise-data-dir`", wer(data, "scp:denoised/feats.scp"))
-    kaldi_ns("denoise-wav", f"scp:{data}/wav.scp", "ark:wav")
-    row(
-        "`denoise-wav`, then `compute-fbank-feats`",
-        wer(data, "ark:compute-fbank-feats ark:wav ark:- 2> /dev/null |"),
-    )
+    for command in ("denoise-wav", "denoise-wav --restraint=0"):
+        kaldi_ns(*command.split(), f"scp:{data}/wav.scp", "ark:wav")
+        row(
+            f"`{command}`, then `compute-fbank-feats`",
+            wer(data, "ark:compute-fbank-feats ark:wav ark:- 2> /dev/null |"),
+        )
 
 
 MFCC = {"feature_type": "mfcc"}

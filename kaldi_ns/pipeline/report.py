@@ -15,6 +15,7 @@ from kaldi_ns.io.reports import Report
 from kaldi_ns.models.gains import Verdict
 
 _ACTIVE = 10**-2.5  # Speech's level counts the frames within 25 dB of its loudest.
+_EXCESS = 0.5  # dB by which the removed power exceeds the noise, on training noises.
 _LEAST_SOUND = 0.2  # Seconds.
 _MOST_ROWS = 200_000  # A longer recording's levels are judged from a sample of its frames.
 
@@ -51,7 +52,7 @@ class Tally:
         snr = change = None
         if speech.any():
             active = speech & (after >= _ACTIVE * after[speech].max())
-            snr = min(_decibels(after[active].mean(), np.mean(before - after)), 60.0)
+            snr = min(_decibels(after[active].mean(), np.mean(before - after)) + _EXCESS, 60.0)
             loud = speech & (before >= _quantile(before[speech], 0.75))
             change = _decibels(after[loud].sum(), before[loud].sum())
         # Where speech never stops, its quietest frames have to stand for the noise.
