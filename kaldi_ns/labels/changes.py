@@ -9,9 +9,12 @@ import numpy as np
 from kaldi_ns._numeric.arrays import Floats, Ints
 from kaldi_ns._numeric.fastmath import f32, log
 from kaldi_ns._numeric.jit import kernel
+from kaldi_ns.labels.stretches import SPEECH
 
 _SUREST = 0.05  # No frame counts as surer than this, so a change takes at least seven of them.
 _SWITCH = 7 * math.log((1 - _SUREST) / _SUREST) - 1
+# Speech spans the pauses in a turn, so after its last word its chance stays near a half for long.
+_SPEECH_ODDS = 3.0  # So only odds beyond these count for it.
 
 
 class Change(NamedTuple):
@@ -32,10 +35,11 @@ class ChangeFinder:
         self._labels, self._shift, self._frames = labels, shift, 0
         self._states = np.zeros((2, len(labels)), np.int64)  # Whether on; when it last led.
         self._doubt = np.zeros(len(labels), np.float32)
+        self._odds = np.array([_SPEECH_ODDS if n == SPEECH else 1 for n in labels], np.float32)
 
     def accept(self, chances: Floats) -> list[Change]:
         """The changes that the next (frames, labels) probabilities settle."""
-        found = _follow(chances, self._frames, self._states, self._doubt)
+        found = _follow(chances, self._odds, self._frames, self._states, self._doubt)
         self._frames += len(chances)
         return [self._change(frame, label, bool(on)) for frame, label, on in found.tolist()]
 
@@ -48,11 +52,12 @@ class ChangeFinder:
 
 
 @kernel
-def _follow(chances: Floats, earlier: int, states: Ints, doubt: Floats) -> Ints:
+def _follow(chances: Floats, odds: Floats, earlier: int, states: Ints, doubt: Floats) -> Ints:
     found, count = np.empty((chances.size, 3), np.int64), 0
     for t in range(len(chances)):
         for i in range(len(doubt)):
-            chance = min(max(chances[t, i], f32(_SUREST)), f32(1 - _SUREST))
+            chance = chances[t, i] / (chances[t, i] + odds[i] * (f32(1) - chances[t, i]))
+            chance = min(max(chance, f32(_SUREST)), f32(1 - _SUREST))
             against = log(chance / (f32(1) - chance)) * f32(1 - 2 * states[0, i])
             doubt[i] = max(doubt[i] + against, f32(0))
             if doubt[i] > _SWITCH:
