@@ -14,7 +14,7 @@ from kaldi_ns.labels.stretches import SPEECH
 _SUREST = 0.05  # No frame counts as surer than this, so a change takes at least seven of them.
 _SWITCH = 7 * math.log((1 - _SUREST) / _SUREST) - 1
 # Speech spans the pauses in a turn, so after its last word its chance stays near a half for long.
-_SPEECH_ODDS = 3.0  # So only odds beyond these count for it.
+SURE_SPEECH = 0.75  # So only a chance beyond this counts for it.
 
 
 class Change(NamedTuple):
@@ -35,7 +35,8 @@ class ChangeFinder:
         self._labels, self._shift, self._frames = labels, shift, 0
         self._states = np.zeros((2, len(labels)), np.int64)  # Whether on; when it last led.
         self._doubt = np.zeros(len(labels), np.float32)
-        self._odds = np.array([_SPEECH_ODDS if n == SPEECH else 1 for n in labels], np.float32)
+        bars = np.array([SURE_SPEECH if n == SPEECH else 0.5 for n in labels], np.float32)
+        self._odds = bars / (1 - bars)
 
     def accept(self, chances: Floats) -> list[Change]:
         """The changes that the next (frames, labels) probabilities settle."""

@@ -12,6 +12,7 @@ from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.reports import Report
+from kaldi_ns.labels.changes import SURE_SPEECH
 from kaldi_ns.models.gains import Verdict
 
 _ACTIVE = 10**-2.5  # Speech's level counts the frames within 25 dB of its loudest.
@@ -44,7 +45,7 @@ class Tally:
         if not self._parts:
             return Report(0.0, 0.0)
         log_power, kept, chance = np.concatenate(self._parts, dtype=np.float64).T
-        before, speech = np.exp(log_power - log_power.max()), chance > 0.5
+        before, speech = np.exp(log_power - log_power.max()), chance > SURE_SPEECH
         after = before * kept
         sounds = (
             n for n, count in self._sounds.most_common() if count * self._shift >= _LEAST_SOUND
@@ -82,5 +83,5 @@ def _rows(log_mel: Floats, gains: Floats, chances: Floats, weights: Floats) -> t
             after = plus(after, weights[d] * exp(log_mel[t, d] + gains[t, d] - middle))
         rows[t, 0], rows[t, 1], rows[t, 2] = middle + np.log(before), after / before, chances[t, 0]
         for i in range(len(heard)):
-            heard[i] += chances[t, i] > 0.5
+            heard[i] += chances[t, i] > (0.5 if i else SURE_SPEECH)
     return rows, heard
