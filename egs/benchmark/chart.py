@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 NOISY = ("background", "ambience", "scenes")
-OFFSETS = {"logmmse": (-52, -3), "fgmm": (-34, -1), "pf": (-18, -3), "fgmm-bic": (-55, -3)}
+OFFSETS = {"logmmse": (-52, -3), "fgmm": (-34, -1), "pf": (-4, 7), "fgmm-bic": (-55, -3)}
 NAMES = {"kaldi-ns, default": "auto", "kaldi-ns, --method=igmm": "igmm"}
 NAMES["kaldi-ns, --model=fast"] = "--model=fast"
 
