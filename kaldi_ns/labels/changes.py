@@ -25,6 +25,11 @@ class Change(NamedTuple):
     begins: bool
 
 
+def least_chances(labels: Sequence[str]) -> Floats:
+    """The chance beyond which each label counts as heard."""
+    return np.array([SURE_SPEECH if name == SPEECH else 0.5 for name in labels], np.float32)
+
+
 class ChangeFinder:
     """The Viterbi search of an on-off chain for each label, which answers as soon as it is sure.
 
@@ -35,7 +40,7 @@ class ChangeFinder:
         self._labels, self._shift, self._frames = labels, shift, 0
         self._states = np.zeros((2, len(labels)), np.int64)  # Whether on; when it last led.
         self._doubt = np.zeros(len(labels), np.float32)
-        bars = np.array([SURE_SPEECH if n == SPEECH else 0.5 for n in labels], np.float32)
+        bars = least_chances(labels)
         self._odds = bars / (1 - bars)
 
     def accept(self, chances: Floats) -> list[Change]:

@@ -12,7 +12,7 @@ from kaldi_ns._numeric.jit import kernel
 from kaldi_ns.features.mel import mel_bins
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.reports import Report
-from kaldi_ns.labels.changes import SURE_SPEECH
+from kaldi_ns.labels.changes import SURE_SPEECH, least_chances
 from kaldi_ns.models.gains import Verdict
 
 _ACTIVE = 10**-2.5  # Speech's level counts the frames within 25 dB of its loudest.
@@ -33,7 +33,7 @@ class Tally:
         self, log_mel: Floats, verdict: Verdict, features: FeatureOptions, labels: Sequence[str]
     ) -> None:
         self._shift = features.frame_shift / 1000
-        rows, heard = _rows(log_mel, *verdict, mel_bins(features).energy)
+        rows, heard = _rows(log_mel, *verdict, least_chances(labels), mel_bins(features).energy)
         self._parts.append(np.ascontiguousarray(rows[:: self._stride]))
         spoken, *counts = heard.tolist()
         self._frames, self._spoken = self._frames + len(log_mel), self._spoken + spoken
@@ -73,7 +73,9 @@ def _decibels(power: float, reference: float) -> float:
 
 
 @kernel
-def _rows(log_mel: Floats, gains: Floats, chances: Floats, weights: Floats) -> tuple[Floats, Ints]:
+def _rows(
+    log_mel: Floats, gains: Floats, chances: Floats, bars: Floats, weights: Floats
+) -> tuple[Floats, Ints]:
     """A `Tally`'s row for each frame, and the number of frames in which each label is heard."""
     rows, heard = np.empty((len(log_mel), 3), np.float32), np.zeros(chances.shape[1], np.int64)
     for t in range(len(log_mel)):
@@ -83,5 +85,5 @@ def _rows(log_mel: Floats, gains: Floats, chances: Floats, weights: Floats) -> t
             after = plus(after, weights[d] * exp(log_mel[t, d] + gains[t, d] - middle))
         rows[t, 0], rows[t, 1], rows[t, 2] = middle + np.log(before), after / before, chances[t, 0]
         for i in range(len(heard)):
-            heard[i] += chances[t, i] > (0.5 if i else SURE_SPEECH)
+            heard[i] += chances[t, i] > bars[i]
     return rows, heard
