@@ -75,6 +75,7 @@ class Resynthesis:
             log_gains = np.concatenate([log_gains[:1].repeat(OVERLAP - 1, axis=0), log_gains])
         self._last = log_gains[-1:].copy()
         parts = [self._filter(log_gains[t : t + _BATCH]) for t in range(0, len(log_gains), _BATCH)]
+        self._spectra = self._spectra.copy()  # A view would keep all that have been used.
         samples, self._to_drop = np.concatenate(parts)[self._to_drop :], 0
         return samples
 
@@ -97,7 +98,7 @@ class Resynthesis:
             spectra_of(
                 _cut(self._audio[t * self._hop :], len(part), plan.analysis, plan.size), part
             )
-        self._audio = self._audio[count * self._hop :]
+        self._audio = self._audio[count * self._hop :].copy()
         return new
 
     def _filter(self, log_gains: Floats) -> Floats:

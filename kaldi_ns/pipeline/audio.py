@@ -14,7 +14,8 @@ from kaldi_ns.io.sound import Sound
 from kaldi_ns.pipeline.core import Pipeline
 from kaldi_ns.pipeline.report import Tally
 
-_PART = 60  # Seconds.
+_PART, _LEAST_PART = 60, 10  # Seconds.
+_PART_SAMPLES = 6_000_000  # Of all channels. High rates and many channels have shorter parts.
 
 
 class Denoised:
@@ -36,7 +37,7 @@ class Denoised:
 
     def _blocks(self, lengths: Iterable[int]) -> Iterator[Floats]:
         noisy, changes = self._noisy, self._pipeline.settings.suppression.strength > 0
-        pieces = [_part_sizes(length, noisy.rate) for length in lengths]
+        pieces = [_part_sizes(length, noisy) for length in lengths]
         parts = noisy.in_parts(itertools.chain.from_iterable(pieces))
         for sizes in pieces:
             filters = [
@@ -50,8 +51,9 @@ class Denoised:
                 yield np.array([f.finish() for f in filters])
 
 
-def _part_sizes(length: int, rate: int) -> list[int]:
-    count = max(round(length / rate / _PART), 1)
+def _part_sizes(length: int, sound: Sound) -> list[int]:
+    seconds = min(max(_PART_SAMPLES / (sound.rate * sound.channels), _LEAST_PART), _PART)
+    count = max(round(length / sound.rate / seconds), 1)
     return [length // count + (i < length % count) for i in range(count)]
 
 

@@ -61,6 +61,24 @@ def test_memory_does_not_grow_with_the_length_of_a_recording(monkeypatch):
     assert peak(30) < 1.2 * peak(3)
 
 
+def test_a_channel_holds_nothing_of_a_part_that_it_has_finished():
+    pipeline, samples = Pipeline(Settings.of({})), np.resize(noisy_audio()[0], 20 * 48000)
+    warm, channel = (audio._Filter(pipeline, 48000, "", None) for _ in range(2))
+    warm.accept(samples[:48000])
+    tracemalloc.start()
+    channel.accept(samples)
+    held = tracemalloc.get_traced_memory()[0]
+    tracemalloc.stop()
+    assert held < 2e6  # Its samples take 4 MB, and their spectra 12.
+
+
+@pytest.mark.parametrize(("rate", "channels"), [(48000, 2), (48000, 8), (96000, 2)])
+def test_high_rates_and_many_channels_come_in_shorter_parts(rate, channels):
+    sizes = audio._part_sizes(3600 * rate, Sound(rate, channels, 3600 * rate, 1, iter([])))
+    assert sum(sizes) == 3600 * rate
+    assert 5e6 < max(sizes) * channels < 6.1e6
+
+
 def test_parts_and_cuts_keep_each_channel_and_its_timing(monkeypatch):
     monkeypatch.setattr(audio, "_PART", 2)
     noisy, clean = noisy_audio(snr=5)
