@@ -16,7 +16,8 @@ from kaldi_ns.labels.changes import SURE_SPEECH, least_chances
 from kaldi_ns.models.gains import Verdict
 
 _ACTIVE = 10**-2.5  # Speech's level counts the frames within 25 dB of its loudest.
-_EXCESS = 0.5  # dB by which the removed power exceeds the noise, on training noises.
+# The noise is what was removed. Its lowest bin counts twice, for the rumble that lies under that.
+_EXCESS = 0.7  # dB by which that estimate exceeds the noise, on training noises.
 _LEAST_SOUND = 0.2  # Seconds.
 _MOST_ROWS = 200_000  # A longer recording's levels are judged from a sample of its frames.
 
@@ -25,7 +26,7 @@ class Tally:
     """Gathers a report over the parts of an utterance."""
 
     def __init__(self) -> None:
-        self._parts: list[Floats] = []  # Rows of each frame's log power, kept share and chance.
+        self._parts: list[Floats] = []  # Frames' log power, shares kept and of noise, and chance.
         self._stride = 1  # Of the frames that have a row.
         self._sounds, self._shift, self._frames, self._spoken = Counter[str](), 0.0, 0, 0
 
@@ -44,7 +45,7 @@ class Tally:
     def report(self) -> Report:
         if not self._parts:
             return Report(0.0, 0.0)
-        log_power, kept, chance = np.concatenate(self._parts, dtype=np.float64).T
+        log_power, kept, noise, chance = np.concatenate(self._parts, dtype=np.float64).T
         before, speech = np.exp(log_power - log_power.max()), chance > SURE_SPEECH
         after = before * kept
         sounds = (
@@ -53,7 +54,7 @@ class Tally:
         snr = change = None
         if speech.any():
             active = speech & (after >= _ACTIVE * after[speech].max())
-            snr = min(_decibels(after[active].mean(), np.mean(before - after)) + _EXCESS, 60.0)
+            snr = min(_decibels(after[active].mean(), np.mean(before * noise)) + _EXCESS, 60.0)
             loud = speech & (before >= _quantile(before[speech], 0.75))
             change = _decibels(after[loud].sum(), before[loud].sum())
         # Where speech never stops, its quietest frames have to stand for the noise.
@@ -77,13 +78,15 @@ def _rows(
     log_mel: Floats, gains: Floats, chances: Floats, bars: Floats, weights: Floats
 ) -> tuple[Floats, Ints]:
     """A `Tally`'s row for each frame, and the number of frames in which each label is heard."""
-    rows, heard = np.empty((len(log_mel), 3), np.float32), np.zeros(chances.shape[1], np.int64)
+    rows, heard = np.empty((len(log_mel), 4), np.float32), np.zeros(chances.shape[1], np.int64)
     for t in range(len(log_mel)):
         before, after, middle = f32(0), f32(0), log_mel[t, len(weights) // 2]
         for d in range(len(weights)):
             before = plus(before, weights[d] * exp(log_mel[t, d] - middle))
             after = plus(after, weights[d] * exp(log_mel[t, d] + gains[t, d] - middle))
-        rows[t, 0], rows[t, 1], rows[t, 2] = middle + np.log(before), after / before, chances[t, 0]
+        rumble = weights[0] * exp(log_mel[t, 0] - middle) * (f32(1) - exp(gains[t, 0]))
+        rows[t, 0], rows[t, 1] = middle + np.log(before), after / before
+        rows[t, 2], rows[t, 3] = (before - after + rumble) / before, chances[t, 0]
         for i in range(len(heard)):
             heard[i] += chances[t, i] > bars[i]
     return rows, heard
