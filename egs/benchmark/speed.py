@@ -9,7 +9,6 @@ import cProfile
 import itertools
 import pstats
 import resource
-import statistics
 import time
 import timeit
 from pathlib import Path
@@ -21,7 +20,7 @@ import numpy as np
 import peers
 import soxr
 import threadpoolctl
-from measure import ONE_THREAD, SETS, header, kaldi_ns, main, row, timed
+from measure import ONE_THREAD, SETS, Cost, header, kaldi_ns, main, row, timed
 
 from kaldi_ns import Denoiser
 from kaldi_ns.features.options import FeatureOptions
@@ -34,6 +33,7 @@ from kaldi_ns.models.gains import Prepared
 
 HOUR = 360_000  # Frames.
 FAST = "--model=fast"
+RUNS = 3
 
 
 def webrtc(sets):
@@ -52,20 +52,18 @@ def mixed_table(sets, frames, wspecifier, kind="FloatMatrix"):
     return 0
 
 
-def against_webrtc(sets, name, seconds, *command, runs=3):
-    """Each run of ours lies between two of WebRTC's. The medians are shown."""
-    theirs, ours = [webrtc(sets)], []
-    for _ in range(runs):
-        ours.append(seconds / kaldi_ns(*command).cpu)
-        theirs.append(webrtc(sets))
-    ratios = (
-        2 * speed / (a + b) for speed, (a, b) in zip(ours, itertools.pairwise(theirs), strict=True)
-    )
-    row(
-        name,
-        *(f"{statistics.median(x):.0f}" for x in (ours, theirs)),
-        f"{statistics.median(ratios):.2f}",
-    )
+def against_webrtc(sets, name, seconds, *command):
+    """Our runs and WebRTC's take turns. Other work only slows a run, so the fastest ones count."""
+    pairs = [(seconds / kaldi_ns(*command).cpu, webrtc(sets)) for _ in range(RUNS)]
+    ratio_row(name, *np.max(pairs, axis=0))
+
+
+def ratio_row(name, ours, theirs):
+    row(name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
+
+
+def least_cost(*command, runs=RUNS):
+    return Cost(*np.min([kaldi_ns(*command) for _ in range(runs)], axis=0))
 
 
 def ratios(sets):
@@ -73,7 +71,7 @@ def ratios(sets):
     seconds, table = mixed_table(sets, 2 * HOUR, "ark:in.ark"), ("ark:in.ark", "ark:out.ark")
     for name, flag in (("auto", "--method=auto"), (FAST, FAST), ("igmm", "--method=igmm")):
         against_webrtc(sets, f"`{name}`", seconds, "denoise-feats", flag, *table)
-    against_webrtc(sets, "`decode-labels`", seconds, "decode-labels", "ark:in.ark", "ctm", runs=1)
+    against_webrtc(sets, "`decode-labels`", seconds, "decode-labels", "ark:in.ark", "ctm")
     wavs = f"scp:{sets}/scenes/wav.scp"
     seconds = sum(audio.seconds for _, audio in read_audio_table(wavs))
     long_recording(sets, 60)
@@ -82,13 +80,11 @@ def ratios(sets):
             ("`scenes`", seconds, wavs, "ark:wav"),
             ("an hour", 3600, "long.wav", "out.wav"),
         ):
-            against_webrtc(
-                sets, f"`{command}`, on {what}", length, *command.split(), *files, runs=1
-            )
+            against_webrtc(sets, f"`{command}`, on {what}", length, *command.split(), *files)
     seconds = mixed_table(sets, HOUR // 2, "ark:in.ark")
     for method in ("vts", "fgmm", "mm-ns", "fgmm-bic", "pf-mm-ns", "pf"):
         command = "denoise-feats", f"--method={method}", *table
-        against_webrtc(sets, f"`{method}`", seconds, *command, runs=1)
+        against_webrtc(sets, f"`{method}`", seconds, *command)
 
 
 def long_recording(sets, minutes, rate=16000, channels=1):
@@ -102,17 +98,17 @@ def long_recording(sets, minutes, rate=16000, channels=1):
 def inputs(sets):
     header("Command", "Input", "Seconds", "Times real time", "MiB")
 
-    def show(what, seconds, name, *arguments):
-        cpu, _, memory = kaldi_ns(*name.split(), *arguments)
+    def show(what, seconds, name, *arguments, runs=RUNS):
+        cpu, _, memory = least_cost(*name.split(), *arguments, runs=runs)
         row(f"`{name}`", what, f"{cpu:.2f}", f"{seconds / cpu:.0f}", f"{memory:.0f}")
 
-    def denoise(what, seconds, source="ark:in.ark", target="ark:out.ark"):
-        show(what, seconds, "denoise-feats", source, target)
+    def denoise(what, seconds, source="ark:in.ark", target="ark:out.ark", runs=RUNS):
+        show(what, seconds, "denoise-feats", source, target, runs=runs)
 
     seconds = mixed_table(sets, 1, "ark:in.ark")
     denoise("One utterance", seconds)
     with mock.patch.dict(ONE_THREAD, NUMBA_CACHE_DIR=str(Path("cold").absolute())):
-        denoise("The same, as a first run", seconds)
+        denoise("The same, as a first run", seconds, runs=1)
     denoise("1 hour", seconds := mixed_table(sets, HOUR, "ark:in.ark"))
     for count in (1, 10):
         show("1 hour", seconds, f"decode-labels --n-best={count}", "ark:in.ark", "ctm")
@@ -167,7 +163,11 @@ def jobs(sets):
     Path("data/wav.scp").write_text(f"long {Path('long.wav').absolute()}\n")
     Path("data/utt2spk").write_text("".join(f"{key} long\n" for key in starts))
     Path("data/segments").write_text("".join(f"{k} long {t} {t + 10}\n" for k, t in starts.items()))
-    one, two = (kaldi_ns("denoise-data-dir", f"--nj={n}", "data", f"out{n}").wall for n in (1, 2))
+    walls = [
+        [kaldi_ns("denoise-data-dir", f"--nj={n}", "data", f"out{n}_{run}").wall for n in (1, 2)]
+        for run in range(RUNS)
+    ]
+    one, two = np.min(walls, axis=0)
     row("4 hours in segments", one, two, f"{one / two:.2f}")
 
 
@@ -189,10 +189,9 @@ def live(sets):
         ("A stream, in chunks of 100 ms", lambda: streamed(1600)),
         ("A stream, in chunks of 20 ms", lambda: streamed(320)),
     ):
-        theirs, start = webrtc(sets), time.process_time()
-        work()
-        ours = len(joined) / 16000 / (time.process_time() - start)
-        row(name, f"{ours:.0f}", f"{theirs:.0f}", f"{ours / theirs:.2f}")
+        timer = timeit.Timer(work, timer=time.process_time)
+        pairs = [(len(joined) / 16000 / timer.timeit(1), webrtc(sets)) for _ in range(RUNS)]
+        ratio_row(name, *np.max(pairs, axis=0))
 
 
 def endurance(sets):
