@@ -20,6 +20,7 @@ from kaldi_ns.io.files import replacing
 BYTES = "surrogateescape"
 
 _SPECIFIER = re.compile(r"((?:[a-z]{1,3}, ?)*(?:ark|scp)(?:, ?[a-z]{1,3})*):(.*)", re.DOTALL)
+_WRITING_FLAGS = {"b", "t", "f", "nf", "p"}
 _OFFSET = re.compile(r"(:\d+)?(\[[\d:,]*\])?$")
 
 
@@ -41,6 +42,12 @@ class Specifier(NamedTuple):
     def is_script(self) -> bool:
         """Whether it is a list of where each object is, with no archive of its own."""
         return "scp" in self.flags and "ark" not in self.flags
+
+    @property
+    def is_writable(self) -> bool:
+        """Whether Kaldi would take it for a wspecifier."""
+        kinds = [flag for flag in self.flags if flag not in _WRITING_FLAGS]
+        return kinds in (["ark"], ["scp"], ["ark", "scp"]) and len(kinds) == len(self.names)
 
     @property
     def names(self) -> list[str]:

@@ -1,12 +1,14 @@
 """Reading Kaldi's tables of matrices."""
 
 import collections
+import contextlib
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
 
 import numpy as np
+import orjson
 
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.errors import InputError, UtteranceError
@@ -15,6 +17,8 @@ from kaldi_ns.io.specifiers import BYTES, Specifier, is_file
 from kaldi_ns.io.text_tables import read_rows
 
 _NO_KEY = re.compile(rb"\0B|\s*\[\s")
+_TEXT_HEAD = re.compile(rb"(\S+) +\[\n")
+_LONGEST_HEAD = 4096  # Bytes.
 
 
 def read_entries(
@@ -27,6 +31,8 @@ def read_entries(
     kind, doing = f"_Sequential{'Double' if double else 'Float'}MatrixReader", f"read {rspecifier}"
     if not specifier.is_script:
         _check_keyed(specifier.target, doing)
+        if is_file(specifier.target) and (offset := (yield from _text(specifier.target, double))):
+            specifier = specifier._replace(target=f"{specifier.target}:{offset}")
         with Table(kind, str(specifier), doing) as table:
             yield from _items(table)
         return
@@ -56,6 +62,27 @@ def read_matrix(rxfilename: str) -> Floats:
     """One matrix that we wrote ourselves."""
     matrix = library._FloatMatrix.read(rxfilename)
     return np.array(matrix.numpy())
+
+
+def _text(path: str, double: bool) -> Generator[tuple[str, Floats], None, int]:
+    """A file's matrices for as long as they are in Kaldi's text layout, and then how far that was.
+
+    As JSON they parse three times as fast. The library reads the rest, and names any fault.
+    """
+    offset, dtype = 0, np.float64 if double else np.float32
+    with Path(path).open("rb") as file, contextlib.suppress(ValueError, FloatingPointError):
+        while head := _TEXT_HEAD.fullmatch(file.readline(_LONGEST_HEAD)):
+            lines = [file.readline()]
+            while lines[-1].endswith(b" \n"):
+                lines.append(file.readline())
+            if b"".join(lines).translate(None, b"0123456789+-.e \n") != b"]":
+                break
+            rows = b"],[".join(map(bytes.strip, lines)).replace(b" ", b",").removesuffix(b",]")
+            with np.errstate(over="raise"):
+                matrix = np.array(orjson.loads(b"[[" + rows + b"]]"), dtype)
+            yield head[1].decode(), matrix
+            offset = file.tell()
+    return offset
 
 
 def _items(table: Table) -> Iterator[tuple[str, Floats]]:

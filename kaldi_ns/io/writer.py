@@ -4,6 +4,7 @@ import contextlib
 import io
 import os
 import stat
+import struct
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -29,9 +30,13 @@ Write = Callable[[str, Any], None]  # Takes a key and its value.
 def writing(wspecifier: str, kind: str = "FloatMatrix") -> Iterator[Write]:
     """Write one of the library's kinds of table, such as FloatMatrix, FloatVector or Int32."""
     specifier = Specifier.of(wspecifier)
+    if not specifier.is_writable:
+        raise InputError(
+            f"Cannot write {wspecifier}: it is not a specifier such as ark:FILE or ark,scp:ARK,SCP"
+        )
     if specifier.is_script:
         yield _to_listed_files(specifier, kind)
-    elif not (specifier.flags and is_replaceable(specifier.names[0])):
+    elif not is_replaceable(specifier.names[0]):
         with _archive(specifier, kind, wspecifier) as write:
             yield write
     elif len(specifier.names) == 1:
@@ -99,14 +104,14 @@ def _to_listed_files(specifier: Specifier, kind: str) -> Write:
 def _archive(
     specifier: Specifier, kind: str, name: str
 ) -> contextlib.AbstractContextManager[Write]:
-    encode = _encoder(specifier, kind) if specifier.flags else None
+    encode = _encoder(specifier, kind)
     return _encoded(specifier, encode) if encode else _native(specifier, kind, name)
 
 
 def _encoder(specifier: Specifier, kind: str) -> Callable[[Any], bytes] | None:
-    """For what the library would take about as long to write as we take to denoise."""
-    if kind == "FloatMatrix" and "t" in specifier.flags:
-        return _text
+    """For what the library can take about as long to write as we take to denoise."""
+    if kind == "FloatMatrix":
+        return _text if "t" in specifier.flags else _binary
     return _wav if kind == "Wave" else None
 
 
@@ -143,6 +148,12 @@ def _wav(audio: Audio) -> bytes:
     return stream.getvalue()
 
 
+def _binary(matrix: Floats) -> bytes:
+    """The library makes a system call for each row, where Python's output is unbuffered."""
+    rows, columns = matrix.shape if matrix.size else (0, 0)
+    return struct.pack("=5sbibi", b"\0BFM ", 4, rows, 4, columns) + float32(matrix).tobytes()
+
+
 def _text(matrix: Floats) -> bytes:
     """Kaldi's layout, with the fewest digits that give each value back."""
     rows = orjson.dumps(float32(matrix), option=orjson.OPT_SERIALIZE_NUMPY)[2:-2]
@@ -160,7 +171,6 @@ def _htk_matrix(value: tuple[Floats, int]) -> Any:
 
 
 _WRAPPERS: dict[str, Callable[[Any], Any]] = {
-    "FloatMatrix": _matrix,
     "CompressedMatrix": lambda m: library._CompressedMatrix(_matrix(m), library.kAutomaticMethod),
     "HtkMatrix": _htk_matrix,
     "DoubleMatrix": lambda matrix: library._DoubleMatrix(np.ascontiguousarray(matrix, np.float64)),
