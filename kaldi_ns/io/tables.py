@@ -79,7 +79,7 @@ def _text(path: str, double: bool) -> Generator[tuple[str, Floats], None, int]:
                 break
             rows = b"],[".join(map(bytes.strip, lines)).replace(b" ", b",").removesuffix(b",]")
             with np.errstate(over="raise"):
-                matrix = np.array(orjson.loads(b"[[" + rows + b"]]"), dtype)
+                matrix: Floats = np.array(orjson.loads(b"[[" + rows + b"]]"), dtype)
             yield head[1].decode(), matrix
             offset = file.tell()
     return offset
