@@ -20,7 +20,7 @@ class DenoisedFbankConfig(FbankConfig):  # type: ignore[misc]
     denoiser: dict[str, Any] = field(default_factory=dict)  # Options, such as {"strength": 0.5}.
 
     @staticmethod
-    def from_dict(data: dict[str, Any]) -> "DenoisedFbankConfig":
+    def from_dict(data: dict[str, Any]) -> DenoisedFbankConfig:
         return DenoisedFbankConfig(**data)
 
 

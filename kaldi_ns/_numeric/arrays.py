@@ -1,7 +1,7 @@
 """Array types and seeding, shared by every part."""
 
 import hashlib
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Bools = NDArray[np.bool_]
-Rows = TypeVar("Rows", bound=NDArray[Any])
 
 
 def float32(values: ArrayLike) -> Floats:

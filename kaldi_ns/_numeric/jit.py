@@ -10,15 +10,13 @@ import logging
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import llvmlite.binding
 import numba
 from numba.core.runtime import rtsys
 
 from kaldi_ns._numeric.locks import locked
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Two things would change the last bits from run to run. A loop that stores runs as vector code only
 # if its arrays lie far enough apart in memory, so both of its versions must round alike: there is
@@ -28,24 +26,24 @@ _SETTINGS = {"nogil": True, "fastmath": {"contract"}, "error_model": "numpy", "f
 _ROOT = Path(__file__).parents[2]
 
 
-def helper(function: Function) -> Function:
+def helper[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that only kernels call. It is cached as a part of them."""
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_SETTINGS)(function))
 
 
-def inner(function: Function) -> Function:
+def inner[Function: Callable[..., Any]](function: Function) -> Function:
     """A helper for inner loops. It cannot allocate, and so need not count references to arrays."""
     settings = {"no_cpython_wrapper": True, "_nrt": False, **_SETTINGS}
     return cast(Function, numba.njit(**settings)(function))
 
 
-def in_any_order(function: Function) -> Function:
+def in_any_order[Function: Callable[..., Any]](function: Function) -> Function:
     """An `inner` operation that may be reordered, which lets a running total become vector code."""
     settings = _SETTINGS | {"no_cpython_wrapper": True, "fastmath": {"reassoc", "nsz"}}
     return cast(Function, numba.njit(**settings)(function))
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, on first use."""
     # Numba names a cache after its function, and watches only that function's file. With these in
     # the name, a change in a helper's file starts a new cache, and each processor has its own.

@@ -30,7 +30,7 @@ class Layer(NamedTuple):
     bias: Floats  # (columns,)
 
     @classmethod
-    def of(cls, weights: Floats, bias: Floats) -> "Layer":
+    def of(cls, weights: Floats, bias: Floats) -> Layer:
         padded = np.pad(weights, ((0, len(weights) % 2), (0, -len(bias) % _TILE)))
         scales = np.sqrt(np.einsum("ij,ij->j", padded, padded)) / _LENGTH + 1e-30
         whole = np.rint(padded / scales).astype(np.int16).reshape(len(padded) // 2, 2, -1, _TILE)

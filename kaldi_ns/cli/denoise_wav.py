@@ -108,7 +108,7 @@ def _folder(values: Values, source: str, target: str, denoise: Denoise) -> int:
     settings = fingerprint(ModelOptions.among(values)), {name: values.get(name) for name in names}
     mirror, threads = (
         Mirror(source, target, settings),
-        values.get("num_threads", os.cpu_count() or 1),
+        values.get("num_threads", os.process_cpu_count() or 1),
     )
     loop = Loop(
         ((name, name) for name in mirror.names),

@@ -5,7 +5,7 @@ import logging
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.config.options import Options, option
@@ -26,7 +26,6 @@ from kaldi_ns.pipeline.settings import ModelOptions, Settings
 
 log = logging.getLogger(__name__)
 
-Output = TypeVar("Output")
 
 EXTRACTION: list[type[Options]] = [FeatureOptions, SpeakerOptions, ExtractorOptions]
 # The extractors' options that have done their work by the time that there are features.
@@ -85,7 +84,7 @@ class Speakers:
         return (self._warps or {}).get(self.of.get(key, key))
 
 
-def over_features(
+def over_features[Output](
     rspecifier: str, pipeline: Pipeline, work: Callable[[Request], Output], threads: int = 1
 ) -> Loop[Any, Output]:
     """A loop that gives `work` each utterance of a table, checked."""
@@ -98,7 +97,7 @@ def over_features(
     return Loop(pipeline.reader.previewed(read_entries(rspecifier)), read, threads)
 
 
-def over_features_or_audio(
+def over_features_or_audio[Output](
     source: str, pipeline: Pipeline, work: Callable[[Request], Output], threads: int = 1
 ) -> Loop[Any, Output]:
     """As `over_features`, but also for an audio file, a folder or a wav.scp, at any rate."""

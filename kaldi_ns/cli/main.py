@@ -64,7 +64,7 @@ def main(argv: list[str] | None = None) -> int:
             signal.signal(number, lambda received, _: sys.exit(128 + received))
     # Numba makes many long-lived objects as it starts, and collecting among them is slow.
     gc.set_threshold(1_000_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # Having freed one large block, glibc stops giving each utterance's memory back to the system.
     bytes(30 << 20)
     _start_logging(name)
@@ -89,6 +89,11 @@ def main(argv: list[str] | None = None) -> int:
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     return _FATAL
+
+
+def _skip_last_collection() -> None:
+    if "torch" not in sys.modules:  # Its compiler would print a page about objects that are left.
+        gc.freeze()
 
 
 def _run(name: str, arguments: list[str]) -> int:

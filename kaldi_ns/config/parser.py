@@ -47,7 +47,7 @@ class OptionParser:
             return name, text.lower() if choices else text or self.fields[name].default
         try:
             return name, _BOOLEANS[text.lower() if equals else "t"] if kind is bool else kind(text)
-        except (KeyError, ValueError):
+        except KeyError, ValueError:
             raise InputError(f"{flag(name)} takes {_KINDS[kind]}, not '{text}'") from None
 
     def read_configs(self, paths: Iterable[str | os.PathLike[str]]) -> Values:

@@ -6,7 +6,7 @@ import secrets
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from kaldi_ns.config.parser import Values
 from kaldi_ns.datadir.source import DataDir
@@ -17,8 +17,6 @@ from kaldi_ns.io.specifiers import entry_files, is_command
 from kaldi_ns.io.text_tables import read_numbers
 from kaldi_ns.pipeline.models import fingerprint
 from kaldi_ns.pipeline.settings import ModelOptions
-
-Work = TypeVar("Work")
 
 
 class Item(NamedTuple):
@@ -49,7 +47,7 @@ class Task(NamedTuple):
     versions: list[Any]  # Of the models and the inputs.
 
     @classmethod
-    def parse(cls, text: bytes) -> "Task":
+    def parse(cls, text: bytes) -> Task:
         task = cls(*json.loads(text))
         return task._replace(
             items=[Item(*i) for i in task.items], tracks=[Track(*t) for t in task.tracks]
@@ -65,7 +63,7 @@ class Outcome(NamedTuple):
     cmvn: list[tuple[str, list[list[float]]]]  # A speaker's statistics may come in several parts.
 
     @classmethod
-    def joined(cls, parts: Iterable["Outcome"]) -> "Outcome":
+    def joined(cls, parts: Iterable[Outcome]) -> Outcome:
         whole = cls([], {}, {}, {}, {}, [])
         for part in parts:
             whole.features.update(part.features)
@@ -153,5 +151,5 @@ def plan(whole: Task, target: Target, count: int) -> list[Job]:
     return jobs
 
 
-def _share(work: list[Work], number: int, count: int) -> list[Work]:
+def _share[Work](work: list[Work], number: int, count: int) -> list[Work]:
     return work[len(work) * number // count : len(work) * (number + 1) // count]

@@ -34,7 +34,7 @@ class DataDir:
     segments: dict[str, Segment]  # Empty if each recording is an utterance.
 
     @classmethod
-    def read(cls, directory: str) -> "DataDir":
+    def read(cls, directory: str) -> DataDir:
         path = Path(directory).absolute()
         if not (path / "utt2spk").is_file():
             raise InputError(f"{directory} is not a data directory: it has no utt2spk")
@@ -50,7 +50,7 @@ class DataDir:
         )
 
     @classmethod
-    def of_folder(cls, folder: Path, path: Path) -> "DataDir":
+    def of_folder(cls, folder: Path, path: Path) -> DataDir:
         """Write a data directory for a folder of recordings, each with its words in a .txt file."""
         recordings = keyed_files(folder.absolute()).items()
         pairs = ((key, audio, audio.with_suffix(".txt")) for key, audio in recordings)

@@ -24,7 +24,7 @@ def parse_diag_gmm(data: bytes) -> Mixture:
         scaled, precisions = (
             fields[name].reshape(len(weights), -1) for name in ("MEANS_INVVARS", "INV_VARS")
         )
-    except (KeyError, ValueError, struct.error):
+    except KeyError, ValueError, struct.error:
         raise InputError("the DiagGmm is truncated or corrupt") from None
     if len(weights) > MAX_GAUSSIANS:
         raise InputError(f"its {len(weights)} Gaussians are over the limit of {MAX_GAUSSIANS}")

@@ -7,17 +7,15 @@ import shutil
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
-from typing import TypeVar
 
 from kaldi_ns.errors import InputError, prefixed
 
-Parsed = TypeVar("Parsed")
 PathLike = str | os.PathLike[str]
 
 _HERE, _EXCHANGE = -100, 2  # Linux's AT_FDCWD and RENAME_EXCHANGE.
 
 
-def parse_text(data: bytes, name: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
+def parse_text[Parsed](data: bytes, name: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
     """Parse UTF-8 text. An error names the file."""
     try:
         text = data.decode("utf-8-sig")
@@ -27,7 +25,7 @@ def parse_text(data: bytes, name: PathLike, parse: Callable[[str], Parsed]) -> P
         return parse(text)
 
 
-def parse_file(path: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
+def parse_file[Parsed](path: PathLike, parse: Callable[[str], Parsed]) -> Parsed:
     return parse_text(Path(path).read_bytes(), path, parse)
 
 

@@ -50,7 +50,7 @@ class Table:
             closed = self.call(self.native.close)
             if not closed or any("nonzero return status" in c for c in self.complaints):
                 self._fail("it ended early")
-        except (InputError, BrokenPipeError):
+        except InputError, BrokenPipeError:
             if kind is None:  # An earlier error is the cause of this one.
                 raise
 

@@ -1,9 +1,7 @@
 """Progress bars, for a terminal only: in a recipe's log they would be clutter."""
 
 from collections.abc import Iterable
-from typing import Any, TypeVar, cast
-
-Item = TypeVar("Item")
+from typing import Any, cast
 
 
 def progress_bar(what: str, total: int | None, items: Iterable[Any] | None = None) -> Any:
@@ -12,5 +10,5 @@ def progress_bar(what: str, total: int | None, items: Iterable[Any] | None = Non
     return tqdm(items, what, total, leave=False, disable=None)
 
 
-def progress(items: Iterable[Item], what: str, total: int | None = None) -> Iterable[Item]:
+def progress[Item](items: Iterable[Item], what: str, total: int | None = None) -> Iterable[Item]:
     return cast(Iterable[Item], progress_bar(what, total, items))

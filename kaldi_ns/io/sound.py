@@ -21,10 +21,10 @@ class Audio(NamedTuple):
     def seconds(self) -> float:
         return float(self.samples.shape[1] / self.rate)
 
-    def channel(self, number: int) -> "Audio":
+    def channel(self, number: int) -> Audio:
         return Audio(self.samples[_only(number, len(self.samples))], self.rate)
 
-    def in_blocks(self) -> "Sound":
+    def in_blocks(self) -> Sound:
         channels, length = self.samples.shape
         blocks = (self.samples[:, start : start + BLOCK] for start in range(0, length, BLOCK))
         return Sound(self.rate, channels, length, peak_of(self.samples), blocks)
@@ -42,7 +42,7 @@ class Sound(NamedTuple):
     def whole(self) -> Audio:
         return Audio(next(self.in_parts([self.length])), self.rate)
 
-    def channel(self, number: int) -> "Sound":
+    def channel(self, number: int) -> Sound:
         rows = _only(number, self.channels)
         return self._replace(channels=1, blocks=(block[rows] for block in self.blocks))
 

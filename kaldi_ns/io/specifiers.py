@@ -29,7 +29,7 @@ class Specifier(NamedTuple):
     target: str
 
     @classmethod
-    def of(cls, text: str) -> "Specifier":
+    def of(cls, text: str) -> Specifier:
         """A name that could be either is a file's if there is such a file."""
         if (match := _SPECIFIER.fullmatch(text)) and not is_file(text):
             return cls(tuple(match[1].replace(" ", "").split(",")), match[2])

@@ -48,7 +48,7 @@ class Trigrams(NamedTuple):
     table: Floats  # (histories, V + 1)
 
 
-def build_graph(model: LabelModel) -> "nx.DiGraph":
+def build_graph(model: LabelModel) -> nx.DiGraph:
     """Nodes are `State`s, ("before", word), ("after", word) and the bigram's back-off."""
     import networkx as nx  # Slow to import, and methods without labels never need it.
 
@@ -81,13 +81,13 @@ def build_graph(model: LabelModel) -> "nx.DiGraph":
     return graph
 
 
-def states_of(graph: "nx.DiGraph") -> list[State]:
+def states_of(graph: nx.DiGraph) -> list[State]:
     """The emitting states, those of each word together, in the order that arrays use."""
     words = [node[1] for node in graph[_BACKOFF]]
     return [state for word in words for state in graph["before", word]]
 
 
-def compile_graph(graph: "nx.DiGraph", lm_scale: float, penalty: float) -> SearchGraph:
+def compile_graph(graph: nx.DiGraph, lm_scale: float, penalty: float) -> SearchGraph:
     states = states_of(graph)
     words = list(dict.fromkeys(state.entry for state in states))
     index = {word: i for i, word in enumerate(words)} | {START: len(words), END: len(words)}
@@ -141,7 +141,7 @@ def compile_trigrams(model: NGram, words: list[str], lm_scale: float) -> Trigram
     return Trigrams(row, float32(scale * backoff), float32(scale * np.array(rows)))
 
 
-def format_fst(graph: "nx.DiGraph", words: list[str]) -> tuple[str, str]:
+def format_fst(graph: nx.DiGraph, words: list[str]) -> tuple[str, str]:
     """OpenFst text and its output symbols. An arc into state i of `states_of` reads i + 1."""
     emits: dict[Hashable, int] = {state: i for i, state in enumerate(states_of(graph), 1)}
     symbols = {word: i for i, word in enumerate(("<eps>", *words))}

@@ -16,7 +16,7 @@ class _Link(NamedTuple):
 
     score: float
     present: Bools | None
-    earlier: "_Link | None"
+    earlier: _Link | None
 
 
 def joined(blocks: Iterable[Iterable[Hypothesis]], count: int) -> list[Bools]:

@@ -34,7 +34,7 @@ class NGram:
             return self.probabilities.get(("<unk>",), _NEVER)
         return self.backoffs.get(history, 0.0) + self.log10(history[1:], word)
 
-    def with_words(self, words: Iterable[str]) -> "NGram":
+    def with_words(self, words: Iterable[str]) -> NGram:
         """The model with unseen words added, each as likely as the rarest known one."""
         unigrams = {w: p for w, p in self.probabilities.items() if len(w) == 1 and p > _NEVER}
         added = {(w,): min(unigrams.values()) for w in words if (w,) not in unigrams}

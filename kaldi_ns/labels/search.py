@@ -1,11 +1,12 @@
 """The multi-pass search for which sounds overlap when (Jitsuhiro 2008, section 3.1)."""
 
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from kaldi_ns._numeric.arrays import Bools, Floats, Ints, Rows, float32
+from kaldi_ns._numeric.arrays import Bools, Floats, Ints, float32
 from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.features.mel import bin_map
@@ -118,7 +119,7 @@ class LabelSearch:
         if self._detector:
             confidence = confidences(log_odds, self.labels, self._remove_talkers)
 
-        def per_frame(steps: Rows) -> Rows:
+        def per_frame[Rows: NDArray[Any]](steps: Rows) -> Rows:
             return steps.repeat(STEP, axis=0)[: len(frames)]  # type: ignore[return-value]
 
         answers = self._answers(lattice, confidence, count, np.arange(len(frames))[own] // STEP)

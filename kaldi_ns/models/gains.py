@@ -66,7 +66,7 @@ class Verdict(NamedTuple):
     chances: Floats  # (frames, labels) probabilities, that of speech first
 
     @classmethod
-    def joined(cls, parts: Sequence["Verdict"]) -> "Verdict":
+    def joined(cls, parts: Sequence[Verdict]) -> Verdict:
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 

@@ -25,7 +25,7 @@ class LabelHmm:
     steps: float  # How long the sound lasts on average.
 
     @classmethod
-    def of_mixture(cls, mixture: Mixture, steps: float) -> "LabelHmm":
+    def of_mixture(cls, mixture: Mixture, steps: float) -> LabelHmm:
         return cls((mixture,), np.ones(1, np.float32), np.ones((1, 1), np.float32), steps)
 
     @functools.cached_property

@@ -26,7 +26,7 @@ class Network:
     def parameters(self) -> tuple[Floats, ...]:
         return self.entry, self.layers, self.biases, self.exit, self.exit_bias
 
-    def narrowed(self, width: int) -> "Network":
+    def narrowed(self, width: int) -> Network:
         """The first units alone, with no outputs. They are whole if others stand `beside` them."""
         depth, old = self.layers.shape[:2]
         taps = self.layers.reshape(depth, old, 3, old)[:, :width, :, :width]
@@ -39,7 +39,7 @@ class Network:
             exit_bias=self.exit_bias[:0],
         )
 
-    def beside(self, other: "Network") -> "Network":
+    def beside(self, other: Network) -> Network:
         """One network that gives this one's outputs, and then those of another as deep."""
         depth, ours, theirs = len(self.layers), self.entry.shape[1], other.entry.shape[1]
         taps = np.zeros((depth, ours + theirs, 3, ours + theirs), np.float32)
@@ -55,11 +55,11 @@ class Network:
             exit_bias=np.r_[self.exit_bias, other.exit_bias],
         )
 
-    def __call__(self, frames: Floats, past: "Past | None" = None) -> Floats:
+    def __call__(self, frames: Floats, past: Past | None = None) -> Floats:
         """(steps, outputs) from (frames, inputs)."""
         return self.hidden(stacked(frames, self.stride), past) @ self.exit + self.exit_bias
 
-    def hidden(self, steps: Floats, past: "Past | None" = None) -> Floats:
+    def hidden(self, steps: Floats, past: Past | None = None) -> Floats:
         """(steps, width) activations of the last layer."""
         state = steps @ self.entry
         state += self.biases[0]

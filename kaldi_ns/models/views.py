@@ -35,7 +35,7 @@ class Viewer:
         self._white, self._frames = mel_bins(features).white, 0
         self._tracks = np.zeros((4, features.bins), np.float32)
 
-    def preview(self, log_mel: Floats) -> "Viewer":
+    def preview(self, log_mel: Floats) -> Viewer:
         """If a recording's start is at hand, follow it backward first, so as to start warm."""
         if not self._frames:
             self(log_mel[: min(len(log_mel), _PREVIEW) // STRIDE * STRIDE][::-1])

@@ -24,7 +24,7 @@ class Learned(NamedTuple):
     moments: Moments
 
     @classmethod
-    def nothing(cls, bins: int) -> "Learned":
+    def nothing(cls, bins: int) -> Learned:
         return cls(np.zeros(0, np.int64), Moments(np.zeros(0), *np.zeros((2, 0, bins))))
 
 

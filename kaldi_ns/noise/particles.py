@@ -56,7 +56,7 @@ class Start(NamedTuple):
     own: int
 
     @classmethod
-    def afresh(cls, homes: Noise, size: int) -> "Start":
+    def afresh(cls, homes: Noise, size: int) -> Start:
         mean, variance = np.zeros((2, homes.means.shape[1], size), np.float32)
         swarm = Swarm(mean, variance, np.full(size, -1))
         return cls(swarm, float32(homes.prior[0]), homes.means[:0], 0)

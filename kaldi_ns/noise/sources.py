@@ -26,7 +26,7 @@ class Sources(NamedTuple):
     events: Sequence[tuple[int, ...]] = ((),)  # (G,) those that each group has
 
     @classmethod
-    def unlabelled(cls, background: Mixture, frames: int) -> "Sources":
+    def unlabelled(cls, background: Mixture, frames: int) -> Sources:
         group, gate = np.zeros(len(background), np.int64), np.ones((frames, 1), np.float32)
         return cls(background.means, background.variances, background.weights, group, gate)
 
@@ -37,7 +37,7 @@ class Sources(NamedTuple):
         events: Floats,
         model_of: Callable[[int, int], Mixture],
         expansion: Expansion,
-    ) -> "Sources":
+    ) -> Sources:
         """From (T, events) confidences. `model_of(event, overlap)` gives an event's mixture."""
         heard = events >= _LEAST_CONFIDENCE
         sets = {(int(event),) for event in np.flatnonzero(heard.any(0))}

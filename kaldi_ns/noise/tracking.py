@@ -62,7 +62,7 @@ def _speech_particles(
         weights = mixture.weights * (1 - np.outer(1 - present, model.voiced) + 1e-6)
         weights /= weights.sum(1, keepdims=True)
         odds = np.cumsum(weights[:, :-1], 1)
-        chosen = (odds[:, None] < rng.random((frames, count, 1))).sum(2)
+        chosen: Ints = (odds[:, None] < rng.random((frames, count, 1))).sum(2)
         spread = np.sqrt(mixture.variances[chosen])
         samples = mixture.means[chosen] + spread * rng.standard_normal(spread.shape, np.float32)
         error = _noisy_variance(mixture, weights, static.noise, engine.options.expansion)

@@ -1,8 +1,11 @@
 """Taking digital silence out of an utterance, and putting it back in the results."""
 
-import numpy as np
+from typing import Any
 
-from kaldi_ns._numeric.arrays import Floats, Rows
+import numpy as np
+from numpy.typing import NDArray
+
+from kaldi_ns._numeric.arrays import Floats
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.features.silence import silent
 from kaldi_ns.labels.stretches import runs
@@ -25,10 +28,10 @@ class Gaps:
             middles = (self._kept[1:] + self._kept[:-1]) / 2
             self._nearest = np.searchsorted(middles, np.arange(len(quiet)))
 
-    def closed(self, rows: Rows) -> Rows:
+    def closed[Rows: NDArray[Any]](self, rows: Rows) -> Rows:
         return rows[self._kept] if self._silences else rows
 
-    def reopened(self, rows: Rows) -> Rows:
+    def reopened[Rows: NDArray[Any]](self, rows: Rows) -> Rows:
         if self._silences:
             rows = rows[self._nearest]  # type: ignore[assignment]
             for start, stop in self._silences:

@@ -5,17 +5,13 @@ import functools
 import logging
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Generic, TypeVar
 
 from kaldi_ns.errors import InputError, NothingDone, UtteranceError
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 
-
-class Loop(Generic[Item, Output]):
+class Loop[Item, Output]:
     """Applies `work` to each utterance, and yields the results in the order of the input."""
 
     def __init__(

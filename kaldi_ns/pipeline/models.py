@@ -24,7 +24,7 @@ class Models:
     correction: Correction | None = None  # In the network's place.
 
     @classmethod
-    def read(cls, settings: Settings) -> "Models":
+    def read(cls, settings: Settings) -> Models:
         files, corrects = settings.models, settings.suppression.corrects
         learned = model_files.read_correction(files.network_file) if corrects else None
         return cls(
@@ -46,7 +46,7 @@ class Models:
             return []
         return [i for i, name in enumerate(self.labels.labels) if name not in self.network.labels]
 
-    def for_speaker(self, speaker: str | None) -> "Models":
+    def for_speaker(self, speaker: str | None) -> Models:
         """The models with a speaker's adapted Gaussians, in the label search too."""
         if speaker is None:
             return self

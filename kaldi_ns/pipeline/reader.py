@@ -31,7 +31,7 @@ class Frames(NamedTuple):
     log_mel: Floats  # (frames, bins)
 
     @classmethod
-    def of(cls, features: Floats, options: FeatureOptions) -> "Frames":
+    def of(cls, features: Floats, options: FeatureOptions) -> Frames:
         return cls(features, options, layout_of(options).log_mel(features))
 
     def moved(self, gains: Floats) -> Floats:

@@ -132,7 +132,7 @@ class Settings:
         return list(typing.get_type_hints(cls).values())[1:]
 
     @classmethod
-    def of(cls, values: Values) -> "Settings":
+    def of(cls, values: Values) -> Settings:
         """Settings from the options of any group, by name. Other names are left to the caller."""
         groups: list[Any] = [group.among(values) for group in cls.groups()]
         return cls(frozenset(values), *groups)
@@ -141,7 +141,7 @@ class Settings:
     def method(self) -> Method:
         return METHODS[self.suppression.method]
 
-    def with_defaults(self, defaults: Values) -> "Settings":
+    def with_defaults(self, defaults: Values) -> Settings:
         """These settings, with other values for some options that the user did not state."""
         defaults = {name: value for name, value in defaults.items() if name not in self.given}
         groups = (getattr(self, field.name) for field in fields(self)[1:])

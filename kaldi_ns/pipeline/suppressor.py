@@ -38,7 +38,7 @@ class Known(NamedTuple):
     labels: Floats | None = None  # Given confidences, which take the search's place.
     heard: Floats | None = None  # The gain network's probabilities, which help it.
 
-    def within(self, rows: slice) -> "Known":
+    def within(self, rows: slice) -> Known:
         return Known(*(None if lanes is None else lanes[rows] for lanes in self))
 
 
@@ -49,7 +49,7 @@ class Memory(NamedTuple):
     search_level: Level
     channel: Channel
 
-    def after(self, found: "Memory", advance: int, surveyed: int, fitted: int) -> "Memory":
+    def after(self, found: Memory, advance: int, surveyed: int, fitted: int) -> Memory:
         """Fade this, and add a block's own evidence. Blocks overlap, so only a share counts."""
         keep, share = math.exp(-advance / _MEMORY), advance / surveyed
         level, search_level = (

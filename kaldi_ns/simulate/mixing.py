@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
 import numpy as np
 import scipy.fft
@@ -12,7 +11,6 @@ from kaldi_ns.config.options import Options, option
 from kaldi_ns.errors import InputError
 from kaldi_ns.labels.stretches import SPEECH, TALKER, Stretch
 
-Item = TypeVar("Item")
 Clips = Mapping[str, Sequence[Floats]]  # Recordings of each kind of sound.
 
 _ACTIVE_DB = 25  # A sound's level and extent come from the 10 ms frames this near its peak.
@@ -139,7 +137,7 @@ class Mixer:
         return float32(coloured_noise(np.sqrt(power), samples, self.rng) + speech.mean())
 
 
-def any_of(items: Sequence[Item], rng: np.random.Generator) -> Item:
+def any_of[Item](items: Sequence[Item], rng: np.random.Generator) -> Item:
     return items[int(rng.integers(len(items)))]
 
 

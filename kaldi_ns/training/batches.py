@@ -51,11 +51,11 @@ class Batch(NamedTuple):
 
 
 def draw_batch(examples: Sequence[Examples], rng: np.random.Generator) -> Batch:
-    length, reach = (rng.choice(list(c), p=list(c.values())) for c in (_LENGTHS, _REACHES))
+    length, reach = (int(rng.choice(list(c), p=list(c.values()))) for c in (_LENGTHS, _REACHES))
     sizes = np.array([len(e.recordings) for e in examples])
     count = min(FRAMES // _GROUPS // length, 32)
     chosen = rng.choice(len(examples), _GROUPS, p=sizes / sizes.sum())
-    return Batch([_group(examples[i], count, length, not reach, rng) for i in chosen], int(reach))
+    return Batch([_group(examples[i], count, length, not reach, rng) for i in chosen], reach)
 
 
 def _group(

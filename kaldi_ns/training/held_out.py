@@ -2,17 +2,15 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator
-from typing import Generic, TypeVar
 
 log = logging.getLogger(__name__)
 
-Item = TypeVar("Item")
 
 _EVERY = 10
 _MOST = 200
 
 
-class HeldOut(Generic[Item]):
+class HeldOut[Item]:
     """Takes every tenth item as they pass, from the fifth on."""
 
     def __init__(self) -> None:

@@ -133,7 +133,7 @@ def _em_step(mixture: Mixture, pieces: Iterable[Floats]) -> tuple[Mixture, float
     for piece in pieces:
         posterior, scores = mixture.posterior(piece)
         moments, total = moments.plus(Moments.of(piece, posterior)), total + float(scores.sum())
-    return Mixture.from_moments(moments), total / (moments.counts.sum() - 1)
+    return Mixture.from_moments(moments), total / float(moments.counts.sum() - 1)
 
 
 def _transitions(mixture: Mixture, pieces: Spool) -> Floats:

@@ -25,7 +25,7 @@ class Chain(NamedTuple):
     backward: Floats  # (K, K) to, from
 
     @classmethod
-    def of(cls, weights: Floats, transitions: Floats | None) -> "Chain":
+    def of(cls, weights: Floats, transitions: Floats | None) -> Chain:
         matrix = np.empty((0, 0)) if transitions is None else transitions + _LEAK
         return cls(float32(weights + _LEAK), float32(matrix), float32(matrix.T))
 

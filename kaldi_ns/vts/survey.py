@@ -23,7 +23,7 @@ class Level(NamedTuple):
     value: float = 0.0
     frames: float = 0.0
 
-    def joined(self, other: "Level") -> "Level":
+    def joined(self, other: Level) -> Level:
         frames = self.frames + other.frames
         return Level(self.value + (other.value - self.value) * other.frames / frames, frames)
 

@@ -73,7 +73,7 @@ def test_the_quiet_half_of_a_recording_is_kept(method, utterances, quiet_first):
             return np.r_[quiet, loud], slice(0, len(quiet))
         return np.r_[loud, quiet], slice(len(loud), len(loud) + len(quiet))
 
-    assert_kept(method, map(case, utterances, utterances[1:]))
+    assert_kept(method, map(case, utterances, utterances[1:], strict=False))
 
 
 def test_single_digits_at_8_khz_are_kept(method, corpora):

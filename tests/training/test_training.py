@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 from support import (
     DEFAULT,
+    KALDI_NS,
     error_removed,
     features_of,
     noisy_audio,
     noisy_features,
     read_table,
+    shell,
     voice,
     write_table,
     write_wav,
@@ -143,10 +145,10 @@ def test_training_the_network_on_improves_it_and_says_so(run, pairs):
     run("train-correction", "ark:noisy", "ark:clean", "model").failed_with("differ in keys")
 
 
-def test_training_says_when_the_new_network_is_worse(run, pairs):
-    flags = "--from-scratch", "--width=8", "--epochs=1"
-    result = run("train-correction", *flags, "ark:noisy", "ark:clean", "model").succeeded()
-    assert "worse" in result.lines("WARNING")[0]
+def test_training_ends_by_saying_when_the_new_network_is_worse(pairs):
+    flags = "--from-scratch --width=8 --epochs=1"
+    log = shell(f"{KALDI_NS} train-correction {flags} ark:noisy ark:clean model 2>&1")
+    assert re.fullmatch("WARNING.*worse.*", log.splitlines()[-1])
 
 
 def test_stopped_training_resumes_to_the_same_weights(pairs, monkeypatch):
