@@ -151,7 +151,10 @@ def _is_normalised(longest: Floats, pooled: Floats, options: FeatureOptions) -> 
     # By speaker or by a sliding window. Real spectra are never this flat, at just this level.
     if len(pooled) < _POOLED_FRAMES or abs(pooled.mean()) > 1 or abs(pooled[:, 0].mean()) > 3:
         return False
-    return bool(layout_of(options).log_mel(pooled).mean(0).std() < 0.35)
+    if options.toolkit.unit != 1:  # Whisper's own scale puts every sound near zero.
+        return False
+    sounding = np.diff(pooled, axis=0).any(1).mean()  # Padding flattens the mean of the rest.
+    return bool(layout_of(options).log_mel(pooled).mean(0).std() < 0.35 * sounding)
 
 
 def _check_type(frames: Floats, options: FeatureOptions) -> None:

@@ -21,7 +21,7 @@ from kaldi_ns.features.options import FeatureOptions
 
 @pytest.fixture(autouse=True)
 def _keep_lhotse_from_torchaudio(monkeypatch):
-    """It is installed for one file, and its CUDA library does not load beside PyTorch for CPUs."""
+    """It is installed for one file, and its CUDA library may not suit the PyTorch beside it."""
     monkeypatch.setenv("LHOTSE_AUDIO_BACKEND", "LibsndfileBackend")
 
 
@@ -92,6 +92,14 @@ def test_whispers_padding_and_clamp_are_kept(bins):
     np.testing.assert_array_equal(denoised[600:], noisy[600:])
     assert denoised.min() >= noisy.min() - 0.01
     assert (noisy - denoised)[:50].mean() > 0.1
+
+
+@pytest.mark.parametrize("extract", [whisper, espnet])
+def test_padded_features_near_zero_are_not_taken_for_normalised_ones(rng, extract):
+    clean = np.resize(noisy_audio()[1], 170_000)
+    noisy = extract(np.pad(clean + rng.normal(0, clean.std() / 2, len(clean)), (0, 310_000)))
+    noisy -= noisy.mean()  # As some level of the audio would give.
+    assert (noisy - Denoiser(preset=extract.__name__)(noisy))[:50].mean() > 0.03
 
 
 @pytest.fixture
