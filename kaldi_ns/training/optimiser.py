@@ -67,4 +67,6 @@ class _SinglePrecision(torch.overrides.TorchFunctionMode):
     """Keeps Muon in float32. It always asks for bfloat16, which is very slow where emulated."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        return (torch.clone if func is torch.Tensor.bfloat16 else func)(*args, **(kwargs or {}))
+        if kwargs and kwargs.get("dtype") is torch.bfloat16:
+            kwargs = kwargs | {"dtype": torch.float32}
+        return func(*args, **(kwargs or {}))

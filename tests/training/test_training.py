@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from support import (
     DEFAULT,
     KALDI_NS,
@@ -23,7 +24,7 @@ from kaldi_ns._numeric.arrays import float32
 from kaldi_ns.io.model_files import read_label_model, read_speech_model
 from kaldi_ns.labels.stretches import to_frames
 from kaldi_ns.simulate import sounds
-from kaldi_ns.training import gains
+from kaldi_ns.training import gains, optimiser
 from kaldi_ns.training.batches import Examples
 from kaldi_ns.training.gain_module import untrained
 from kaldi_ns.training.speech import SpeechTrainingOptions, grow_mixture, train_speech_model
@@ -149,6 +150,20 @@ def test_training_ends_by_saying_when_the_new_network_is_worse(pairs):
     flags = "--from-scratch --width=8 --epochs=1"
     log = shell(f"{KALDI_NS} train-correction {flags} ark:noisy ark:clean model 2>&1")
     assert re.fullmatch("WARNING.*worse.*", log.splitlines()[-1])
+
+
+def test_a_processor_without_bfloat16_is_not_made_to_emulate_it(monkeypatch):
+    class Watch(torch.overrides.TorchFunctionMode):
+        def __torch_function__(self, func, types, args=(), kwargs=None):
+            seen.update((func, a.dtype) for a in args if isinstance(a, torch.Tensor))
+            return func(*args, **(kwargs or {}))
+
+    monkeypatch.setattr(optimiser, "_has_bfloat16", lambda _: False)
+    seen, layer = set(), torch.nn.Linear(4, 4)
+    with Watch():
+        optimiser.Optimiser(layer, [layer.weight]).step(layer(torch.ones(4)).sum(), 0.5)
+    assert (torch.addmm, torch.float32) in seen
+    assert torch.bfloat16 not in {dtype for _, dtype in seen}
 
 
 def test_stopped_training_resumes_to_the_same_weights(pairs, monkeypatch):
