@@ -2,6 +2,8 @@
 
 import functools
 import itertools
+import os
+from unittest import mock
 
 import kaldialign
 import numpy as np
@@ -68,7 +70,9 @@ def equal_error_rate(audio):
     """Of Resemblyzer, over every pair of utterances. A key starts with its speaker."""
     from resemblyzer import VoiceEncoder, normalize_volume
 
-    encoder = VoiceEncoder("cpu", verbose=False)
+    # The weights come inside the package, in a format that PyTorch now reads only as a pickle.
+    with mock.patch.dict(os.environ, TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD="1"):
+        encoder = VoiceEncoder("cpu", verbose=False)
     voices = {
         key: encoder.embed_utterance(normalize_volume(np.float32(x / 32768), -30))
         for key, x in audio.items()
