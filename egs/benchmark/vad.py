@@ -41,7 +41,7 @@ def ours(samples):
 def _silero():
     import silero_vad  # Slow to import.
 
-    model = silero_vad.load_silero_vad()
+    model = silero_vad.load_silero_vad(onnx=True)
     return functools.partial(silero_vad.get_speech_timestamps, model=model)
 
 
