@@ -5,12 +5,11 @@ Run it on an idle machine. Machines differ severalfold, so compare only within o
 newer processor to AVX2, set NUMBA_CPU_NAME=haswell NUMBA_CPU_FEATURES= OPENBLAS_CORETYPE=Haswell.
 """
 
-import cProfile
 import itertools
-import pstats
 import resource
 import time
 import timeit
+from collections import Counter
 from pathlib import Path
 from unittest import mock
 
@@ -23,12 +22,14 @@ import threadpoolctl
 from measure import ONE_THREAD, SETS, Cost, header, kaldi_ns, main, row, timed
 
 from kaldi_ns import Denoiser
+from kaldi_ns._numeric import products
 from kaldi_ns.features.options import FeatureOptions
 from kaldi_ns.io.audio import read_audio_table, write_audio
 from kaldi_ns.io.model_files import read_correction
 from kaldi_ns.io.sound import Audio
 from kaldi_ns.io.tables import read_matrices
 from kaldi_ns.io.writer import writing
+from kaldi_ns.models import gains
 from kaldi_ns.models.gains import Prepared
 
 HOUR = 360_000  # Frames.
@@ -138,10 +139,23 @@ def kernels(sets):
         peak = 2 * 1024**3 / min(timeit.repeat(lambda: square @ square, number=1, repeat=30))
     for features in table[:20]:
         denoiser(features)
-    with cProfile.Profile() as profile:
+    spent = Counter()
+
+    def clocked(name, function):
+        def call(*arguments):
+            spent[name] -= time.perf_counter()
+            result = function(*arguments)
+            spent[name] += time.perf_counter()
+            return result
+
+        return call
+
+    with (
+        mock.patch.object(products, "_product", clocked("_product", products._product)),
+        mock.patch.object(gains, "_lstm", clocked("_lstm", gains._lstm)),
+    ):
         for features in table:
-            denoiser(features)
-    times = pstats.Stats(profile).get_stats_profile()
+            clocked("all", denoiser)(features)
     network, steps = Prepared(read_correction(), FeatureOptions(), False), sum(map(len, table)) / 2
     inputs, states = zip(*network.lstms, strict=True)
     batched = (network.entry, network.expand, network.contract, network.head, network.exit, *inputs)
@@ -150,9 +164,9 @@ def kernels(sets):
         ("Products over many steps", "_product", batched),
         ("The LSTMs' steps, with their gates", "_lstm", states),
     ):
-        seconds = times.func_profiles[kernel].tottime
+        seconds = spent[kernel]
         rate = steps * sum(layer.tiles.size for layer in layers) / seconds
-        row(name, f"{100 * seconds / times.total_tt:.0f}", f"{100 * rate / peak:.0f}")
+        row(name, f"{100 * seconds / spent['all']:.0f}", f"{100 * rate / peak:.0f}")
 
 
 def jobs(sets):
